@@ -6,6 +6,7 @@ import * as iam from 'aws-cdk-lib/aws-iam';
 import { Construct } from 'constructs';
 import type { EksTeardownProps } from '../props';
 import type { Cluster } from './cluster';
+import { Graph } from './graph';
 import { Handler } from './handler';
 import { zoneIds } from './input';
 import { LastStep } from './last-step';
@@ -75,9 +76,10 @@ export class Drain extends Construct {
 
   /** Drops the edges that a dependency between whole constructs put on Drain, where they would close a cycle. */
   public untangle(): void {
-    detachDrains(Stack.of(this));
+    const graph = new Graph(Stack.of(this));
+    detachDrains(graph);
     // The cluster may depend on this role, through its kubectl role's trust policy.
-    if (this.cluster.owned) release([this.handler.role, this.handler.logGroup], this.cluster.owned);
+    if (this.cluster.owned) release(graph, [this.handler.role, this.handler.logGroup], this.cluster.owned);
   }
 
   /** A role outside this family cannot name Drain's role without a cycle between stacks, so it trusts a path instead. */

@@ -49,6 +49,15 @@ export class Graph {
     return found;
   }
 
+  /** Drops each `DependsOn` of `node` that names a resource of this template and passes `test`. */
+  public detach(node: CfnResource, test: (target: CfnResource) => boolean): void {
+    for (const target of node.obtainDependencies()) {
+      if (!CfnResource.isCfnResource(target) || target.stack !== this.stack || !test(target)) continue;
+      node.removeResourceDependency(target);
+      this.edges.delete(node);
+    }
+  }
+
   private dependenciesOf(node: CfnResource): CfnResource[] {
     let edges = this.edges.get(node);
     if (!edges) this.edges.set(node, (edges = this.read(node)));

@@ -6,7 +6,8 @@ import type { Construct } from 'constructs';
  *
  * An Aspect cannot do this: one on a parent runs before those of its children, whatever its priority, and
  * `node.addDependency` becomes edges between resources only afterwards. A validation is too late for a nested stack,
- * whose template is hashed by then. In between, CDK resolves every element once with `preparing` set.
+ * whose template is hashed by then. In between, CDK resolves every element with `preparing` set.
+ * It does so twice in an app with a nested stack, so `step` must bear repeating.
  */
 export class LastStep extends CfnElement {
   private problems = ['The order of deletion was not wired, because synthesis skipped its preparation.'];

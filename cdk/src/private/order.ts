@@ -1,6 +1,6 @@
 // The order of deletion: Drain, then charts, nodes and cluster, then Sweep, then what leftovers can pin.
 // CloudFormation deletes a resource before those that it depends on.
-import { Annotations, CfnResource, Fn, Stack } from 'aws-cdk-lib';
+import { Annotations, type CfnResource, Fn, type Stack } from 'aws-cdk-lib';
 import type { IConstruct } from 'constructs';
 import { CLUSTER_TYPES } from './cluster';
 import { Graph } from './graph';
@@ -43,24 +43,15 @@ export function orderDrain(drain: CfnResource): void {
 }
 
 /** Leaves nothing depending on a Drain. It has no attributes, so only `DependsOn` can. */
-export function detachDrains(stack: Stack): void {
-  for (const node of new Graph(stack).nodes) {
-    for (const target of explicitDependencies(node)) {
-      if (target.cfnResourceType === DRAIN_TYPE && target.stack === stack) node.removeResourceDependency(target);
-    }
-  }
+export function detachDrains(graph: Graph): void {
+  for (const node of graph.nodes) graph.detach(node, (target) => target.cfnResourceType === DRAIN_TYPE);
 }
 
-/** Drops each `DependsOn` by which these parts of ours, all in one stack, would wait for the cluster. */
-export function release(parts: [IConstruct, ...IConstruct[]], cluster: CfnResource): void {
+/** Drops each `DependsOn` by which these parts of ours would wait for the cluster. */
+export function release(graph: Graph, parts: IConstruct[], cluster: CfnResource): void {
   const own = parts.flatMap(resourcesUnder);
-  const stack = Stack.of(parts[0]);
-  const leadsToCluster = new Graph(stack).leadsTo([standIn(cluster, stack) ?? cluster]);
-  for (const resource of own) {
-    for (const target of explicitDependencies(resource)) {
-      if (target.stack === stack && !own.includes(target) && leadsToCluster(target)) resource.removeResourceDependency(target);
-    }
-  }
+  const leadsToCluster = graph.leadsTo([standIn(cluster, graph.stack) ?? cluster]);
+  for (const resource of own) graph.detach(resource, (target) => !own.includes(target) && leadsToCluster(target));
 }
 
 export interface SweepOrder {
@@ -69,10 +60,10 @@ export interface SweepOrder {
 }
 
 /** Puts Sweep between the cluster and the network, in its stack and each parent. Returns nothing if it cannot. */
-export function orderSweep(sweep: CfnResource, cluster: CfnResource): SweepOrder | undefined {
+export function orderSweep(home: Graph, sweep: CfnResource, cluster: CfnResource): SweepOrder | undefined {
   const levels: { stack: Stack; isLate: (node: CfnResource) => boolean }[] = [];
   for (let anchor: CfnResource | undefined = sweep; anchor; anchor = anchor.stack.nestedStackResource) {
-    const graph = new Graph(anchor.stack);
+    const graph: Graph = anchor === sweep ? home : new Graph(anchor.stack);
     const needed = graph.closure(anchor);
     if (needed.has(cluster)) return undefined;
     levels.push({ stack: graph.stack, isLate: orderAround(anchor, graph, needed) });
@@ -132,8 +123,4 @@ export function dependOn(source: CfnResource, target: CfnResource): void {
   const { condition } = target.cfnOptions;
   if (condition === undefined || condition === source.cfnOptions.condition) source.addResourceDependency(target);
   else source.addMetadata(`DependsOn${target.logicalId}`, Fn.conditionIf(condition.logicalId, target.ref, ''));
-}
-
-function explicitDependencies(resource: CfnResource): CfnResource[] {
-  return resource.obtainDependencies().filter((target) => CfnResource.isCfnResource(target));
 }

@@ -1,15 +1,15 @@
-import { Annotations, type CfnResource, CustomResource, Stack, Token } from 'aws-cdk-lib';
+import { Annotations, type CfnResource, CustomResource, Token } from 'aws-cdk-lib';
 import { CfnPolicy } from 'aws-cdk-lib/aws-iam';
 import { Construct } from 'constructs';
 import type { EksTeardownProps } from '../props';
 import type { Cluster } from './cluster';
 import type { Drain } from './drain';
-import { definitionOf, referencesIn } from './graph';
+import { definitionOf, Graph, referencesIn } from './graph';
 import { Handler } from './handler';
 import { zoneIds } from './input';
 import { LastStep } from './last-step';
 import { dependOn, orderSweep, release } from './order';
-import { resourcesUnder, rootOf } from './stacks';
+import { rootOf } from './stacks';
 
 export interface SweepProps extends Omit<EksTeardownProps, 'cluster'> {
   readonly cluster: Cluster;
@@ -55,8 +55,10 @@ export class Sweep extends Construct {
   private wire(): string[] {
     const { cluster, resource, vpcId, drain } = this.props;
     drain.untangle();
-    release([this], resource);
-    const order = orderSweep(this.resource, resource);
+    // One graph for all three uses, since reading its edges is most of what the construct adds to synthesis.
+    const graph = new Graph(resource.stack);
+    release(graph, [this], resource);
+    const order = orderSweep(graph, this.resource, resource);
     if (!order) {
       return [
         'Sweep must be deleted after the cluster, but refers to it. Look for a tag, an Aspect or a `vpc` that gives this ' +
@@ -69,16 +71,14 @@ export class Sweep extends Construct {
     const ownVpc = referencesIn(this, vpcId).some((target) => rootOf(target.stack) === rootOf(resource.stack));
     this.handler.permit({ clusterName: cluster.givenName, vpcId, zoneIds: zones, features: { nodes: true, ownVpc } });
     // After `permit`: CDK drops a dependency on a policy that is still empty.
-    for (const policy of this.policies().filter((it) => !order.followsCluster(it))) dependOn(this.resource, policy);
+    for (const policy of this.policies(graph).filter((it) => !order.followsCluster(it))) dependOn(this.resource, policy);
     return this.checkName();
   }
 
   /** Ours, and any that the app attached to the role. */
-  private policies(): CfnResource[] {
+  private policies(graph: Graph): CfnResource[] {
     const role = this.handler.role.node.defaultChild as CfnResource;
-    return resourcesUnder(Stack.of(this)).filter(
-      (it) => it.stack === role.stack && CfnPolicy.isCfnPolicy(it) && referencesIn(it, it.roles).includes(role),
-    );
+    return graph.nodes.filter((it) => CfnPolicy.isCfnPolicy(it) && referencesIn(it, it.roles).includes(role));
   }
 
   /** Gives Sweep the zones and owner id that it can have without depending on the cluster. Returns those zones. */
