@@ -1,7 +1,7 @@
 // Renders the table of permissions as the roles and policies of template.yaml.
 import * as fs from 'node:fs';
 import * as path from 'node:path';
-import { Document, isCollection, isScalar, visit } from 'yaml';
+import { stringify } from 'yaml';
 import { type Feature, grants, logging, type Phase, type Statement, VPC_ATTACHMENT } from '../src/private/permissions';
 
 export const TEMPLATE_PATH = path.join(__dirname, '../../template.yaml');
@@ -11,14 +11,21 @@ const PHASES: Phase[] = ['Drain', 'Sweep'];
 
 /** The template's condition for each feature. One pair of functions serves any stack, so the others are always on. */
 const CONDITIONS: Partial<Record<Feature, string>> = {
-  assume: 'AssumeRole', named: 'Named', override: 'Override', unnamed: 'Unnamed', volumes: 'Volumes', zones: 'Zones',
+  assume: 'AssumeRole',
+  named: 'Named',
+  override: 'Override',
+  unnamed: 'Unnamed',
+  volumes: 'Volumes',
+  zones: 'Zones',
 };
 
-/** One ARN for each item of a list parameter. `Fn::Join` takes only a literal delimiter, hence the wildcards in `prefix`. */
+/** One ARN for each item of a list parameter. `Fn::Join` needs a literal delimiter, so `prefix` has wildcards. */
 function arns(prefix: string, parameter: string, ...suffixes: string[]): unknown {
   const lists = suffixes.map((suffix) => ({ 'Fn::Join': [`${suffix},${prefix}`, { Ref: parameter }] }));
   const text = suffixes.map((suffix, index) => `${prefix}\${List${index}}${suffix}`).join(',');
-  return { 'Fn::Split': [',', { 'Fn::Sub': [text, Object.fromEntries(lists.map((list, index) => [`List${index}`, list]))] }] };
+  return {
+    'Fn::Split': [',', { 'Fn::Sub': [text, Object.fromEntries(lists.map((list, index) => [`List${index}`, list]))] }],
+  };
 }
 
 const LISTS: Record<string, unknown> = {
@@ -59,7 +66,9 @@ function role(phase: Phase): object {
   return {
     Type: 'AWS::IAM::Role',
     Properties: {
-      AssumeRolePolicyDocument: document([{ Effect: 'Allow', Action: 'sts:AssumeRole', Principal: { Service: 'lambda.amazonaws.com' } }]),
+      AssumeRolePolicyDocument: document([
+        { Effect: 'Allow', Action: 'sts:AssumeRole', Principal: { Service: 'lambda.amazonaws.com' } },
+      ]),
       Policies: [{ PolicyName: 'Runtime', PolicyDocument: document(runtime) }],
     },
   };
@@ -70,38 +79,38 @@ function policies(): Record<string, object> {
   const groups = new Map<string, { phases: Phase[]; condition: string; statements: Statement[] }>();
   for (const phase of PHASES) {
     for (const grant of grantsOf(phase)) {
-      const phases = PHASES.filter((it) => grantsOf(it).some((other) => JSON.stringify(other) === JSON.stringify(grant)));
+      const phases = PHASES.filter((it) =>
+        grantsOf(it).some((other) => JSON.stringify(other) === JSON.stringify(grant)),
+      );
       if (phases[0] !== phase) continue;
       const condition = grant.needs.map((feature) => CONDITIONS[feature] ?? '').join('');
       const id = `${phases.length === 1 ? phase : 'Shared'}${condition}Policy`;
       groups.set(id, { phases, condition, statements: [...(groups.get(id)?.statements ?? []), grant.statement] });
     }
   }
-  return Object.fromEntries([...groups].map(([id, { phases, condition, statements }]) => [id, {
-    Type: 'AWS::IAM::ManagedPolicy',
-    Condition: condition || undefined,
-    Properties: {
-      Roles: phases.map((phase) => ({ Ref: `${phase}Role` })),
-      // A key cannot hold an intrinsic function, but a policy may be given as text.
-      PolicyDocument: condition.endsWith('Named')
-        ? { 'Fn::Sub': JSON.stringify(document(statements), null, 1).replace(/\n {4,}|\n {3}(?=[\]}])/g, ' ') }
-        : document(statements.map(substituted)),
-    },
-  }]));
+  return Object.fromEntries(
+    [...groups].map(([id, { phases, condition, statements }]) => [
+      id,
+      {
+        Type: 'AWS::IAM::ManagedPolicy',
+        Condition: condition || undefined,
+        Properties: {
+          Roles: phases.map((phase) => ({ Ref: `${phase}Role` })),
+          // A key cannot hold an intrinsic function, but a policy may be given as text.
+          PolicyDocument: condition.endsWith('Named')
+            ? { 'Fn::Sub': JSON.stringify(document(statements), null, 1) }
+            : document(statements.map(substituted)),
+        },
+      },
+    ]),
+  );
 }
 
 /** template.yaml as it should be. */
 export function renderTemplate(): string {
-  const yaml = new Document({ Resources: { DrainRole: role('Drain'), SweepRole: role('Sweep'), ...policies() } }, { aliasDuplicateObjects: false });
-  visit(yaml, {
-    Pair(_, { key, value }) {
-      if (isScalar(key) && isCollection(value)) value.flow = ['Action', 'Condition', 'Principal', 'Resource', 'Roles'].includes(String(key.value));
-    },
-    // CloudFormation reads YAML 1.1: unquoted, the version is a date, and a colon between brackets is an error.
-    Scalar(_, scalar) {
-      if (/^(2012-10-17|(?!AWS::\w+::)\S*:\S*)$/.test(String(scalar.value))) scalar.type = 'QUOTE_SINGLE';
-    },
-  });
-  const text = yaml.toString({ lineWidth: 0, flowCollectionPadding: false, singleQuote: true, blockQuote: 'literal' }).replace('Resources:\n', '');
+  const Resources = { DrainRole: role('Drain'), SweepRole: role('Sweep'), ...policies() };
+  // CloudFormation reads YAML 1.1, where an unquoted policy version is a date, and it takes no aliases.
+  const options = { compat: 'yaml-1.1', aliasDuplicateObjects: false, lineWidth: 0, singleQuote: true };
+  const text = stringify({ Resources }, options).replace('Resources:\n', '');
   return fs.readFileSync(TEMPLATE_PATH, 'utf8').replace(GENERATED, () => text);
 }
