@@ -87,7 +87,7 @@ export interface EksTeardownProps {
   /**
    * Whether Drain's own role gets an EKS access entry as cluster administrator. If not, Drain assumes `kubectlRole`.
    *
-   * @default - true, unless `kubectlRole` is given, or the cluster has a kubectl role and is imported or in `CONFIG_MAP` mode
+   * @default - true, unless `kubectlRole` is given, the mode is `CONFIG_MAP`, or an import has a kubectl role
    */
   readonly accessEntry?: boolean;
 
@@ -108,7 +108,7 @@ export interface EksTeardownProps {
   /**
    * Run Drain's function in these subnets. They need a route to the AWS APIs and to S3.
    *
-   * @default - the kubectl handler's subnets if the endpoint is private or restricted by address; otherwise outside the VPC
+   * @default - the kubectl handler's subnets if the endpoint is private or restricted; otherwise outside the VPC
    */
   readonly vpcSubnets?: ec2.SubnetSelection;
 

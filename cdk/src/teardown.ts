@@ -39,7 +39,11 @@ export class EksTeardown extends Construct {
       }
       const vpcId = cluster.vpcId ?? refuse(this, "the cluster's VPC is not known. Pass it as `vpc`.");
       const sweep = new Sweep(...this.placeIn(cluster.owned.stack, 'Sweep'), {
-        ...props, cluster, resource: cluster.owned, vpcId, drain,
+        ...props,
+        cluster,
+        resource: cluster.owned,
+        vpcId,
+        drain,
       });
       this.sweepFunction = sweep.handler.function;
     } else if (cluster.owned) {
@@ -65,7 +69,10 @@ export class EksTeardown extends Construct {
     for (const key of ['account', 'region'] as const) {
       const [ours, theirs] = [Stack.of(this)[key], props.cluster.env[key]];
       if (!Token.isUnresolved(ours) && !Token.isUnresolved(theirs) && ours !== theirs) {
-        refuse(this, `the cluster is in ${key} ${theirs} and this stack in ${ours}. Use a stack in the cluster's ${key}.`);
+        refuse(
+          this,
+          `the cluster is in ${key} ${theirs} and this stack in ${ours}. Use a stack in the cluster's ${key}.`,
+        );
       }
     }
   }
@@ -76,7 +83,8 @@ export class EksTeardown extends Construct {
       if (!Sweep.of(cluster)) {
         Annotations.of(this).addWarningV2(
           'cdk-eks-teardown:noSweep',
-          'This stack deletes the cluster, but `namespaces` cleans up only after those namespaces. Leave it out to clean up after all of the cluster.',
+          'This stack deletes the cluster, but `namespaces` cleans up only after those namespaces. ' +
+            'Leave it out to clean up after all of the cluster.',
         );
       }
       return [];

@@ -34,16 +34,27 @@ function trustOf(cluster: eks.Cluster): { Principal: unknown; Condition?: unknow
 
 const WITH_ENTRIES: Record<string, (stack: Stack) => EksTeardownProps> = {
   'aws-eks in API mode': (stack) => ({ cluster: v1Cluster(stack, { authenticationMode: eks.AuthenticationMode.API }) }),
-  'aws-eks in both modes': (stack) => ({ cluster: v1Cluster(stack, { authenticationMode: eks.AuthenticationMode.API_AND_CONFIG_MAP }) }),
-  'aws-eks-v2 in Auto Mode with no kubectl': (stack) => ({ cluster: v2Cluster(stack, { kubectlProviderOptions: undefined, defaultCapacityType: undefined }) }),
-  'an imported aws-eks-v2 cluster': (stack) => ({ cluster: eksV2.Cluster.fromClusterAttributes(stack, 'Cluster', { clusterName: 'shop' }), wholeCluster: true }),
+  'aws-eks in both modes': (stack) => ({
+    cluster: v1Cluster(stack, { authenticationMode: eks.AuthenticationMode.API_AND_CONFIG_MAP }),
+  }),
+  'aws-eks-v2 in Auto Mode with no kubectl': (stack) => ({
+    cluster: v2Cluster(stack, { kubectlProviderOptions: undefined, defaultCapacityType: undefined }),
+  }),
+  'an imported aws-eks-v2 cluster': (stack) => ({
+    cluster: eksV2.Cluster.fromClusterAttributes(stack, 'Cluster', { clusterName: 'shop' }),
+    wholeCluster: true,
+  }),
   'an imported cluster, when asked': (stack) => ({
     cluster: eks.Cluster.fromClusterAttributes(stack, 'Cluster', { clusterName: 'shop', kubectlRoleArn: KUBECTL_ROLE }),
     namespaces: ['shop'],
     accessEntry: true,
   }),
   'a CfnCluster': (stack) => ({
-    cluster: new eks.CfnCluster(stack, 'Cluster', { roleArn: KUBECTL_ROLE, resourcesVpcConfig: { subnetIds: ['a', 'b'] }, accessConfig: { authenticationMode: 'API' } }),
+    cluster: new eks.CfnCluster(stack, 'Cluster', {
+      roleArn: KUBECTL_ROLE,
+      resourcesVpcConfig: { subnetIds: ['a', 'b'] },
+      accessConfig: { authenticationMode: 'API' },
+    }),
     vpc: new ec2.Vpc(stack, 'Vpc'),
   }),
 };
@@ -52,7 +63,10 @@ for (const [name, props] of Object.entries(WITH_ENTRIES)) {
   test(`Drain gets an access entry on ${name}`, () => {
     const stack = newStack();
     const { entry, assumed, network } = deploy(stack, props(stack));
-    assert.match(JSON.stringify(entry?.AccessPolicies), /"Type":"cluster".*cluster-access-policy\/AmazonEKSClusterAdminPolicy/);
+    assert.match(
+      JSON.stringify(entry?.AccessPolicies),
+      /"Type":"cluster".*cluster-access-policy\/AmazonEKSClusterAdminPolicy/,
+    );
     assert.deepEqual([assumed, network], [undefined, undefined]);
   });
 }
@@ -72,28 +86,39 @@ test("in CONFIG_MAP mode the kubectl role trusts an application stack's Drain by
   const { template, teardown } = deploy(newStack(app, 'shop'), { cluster, namespaces: ['shop'] });
 
   assert.equal(template.get(template.idOf(teardown.drainFunction.role)).Properties.Path, '/eks-teardown/shop/');
-  assert.match(JSON.stringify(trustOf(cluster).at(-1)?.Condition), /"ArnLike":{"aws:PrincipalArn".*:iam::111122223333:role\/eks-teardown\/shop\/\*"/);
+  assert.match(
+    JSON.stringify(trustOf(cluster).at(-1)?.Condition),
+    /"ArnLike":{"aws:PrincipalArn".*:iam::111122223333:role\/eks-teardown\/shop\/\*"/,
+  );
   assert.deepEqual(cluster.stack.dependencies, []);
 });
 
 test("an imported cluster's kubectl role, subnets and group are used, and the trust to add is named", () => {
   const stack = newStack();
   const cluster = eks.Cluster.fromClusterAttributes(stack, 'Cluster', {
-    clusterName: 'shop', kubectlRoleArn: KUBECTL_ROLE, kubectlPrivateSubnetIds: ['subnet-1'], kubectlSecurityGroupId: 'sg-1',
+    clusterName: 'shop',
+    kubectlRoleArn: KUBECTL_ROLE,
+    kubectlPrivateSubnetIds: ['subnet-1'],
+    kubectlSecurityGroupId: 'sg-1',
   });
   const { entry, assumed, network } = deploy(stack, { cluster, namespaces: ['shop'] });
 
   assert.deepEqual([entry, assumed], [undefined, KUBECTL_ROLE]);
   assert.deepEqual(network, { SubnetIds: ['subnet-1'], SecurityGroupIds: ['sg-1'] });
-  assert.equal(Annotations.fromStack(stack).findInfo('*', Match.stringLikeRegexp('path /eks-teardown/shop-stack/')).length, 1);
+  assert.equal(
+    Annotations.fromStack(stack).findInfo('*', Match.stringLikeRegexp('path /eks-teardown/shop-stack/')).length,
+    1,
+  );
   assert.deepEqual(warnings(stack), ['unknownVpc']);
 });
 
 const CLOSED: Record<string, (stack: Stack) => eks.Cluster | eksV2.Cluster> = {
   'aws-eks, private': (stack) => v1Cluster(stack, { endpointAccess: eks.EndpointAccess.PRIVATE }),
-  'aws-eks, restricted': (stack) => v1Cluster(stack, { endpointAccess: eks.EndpointAccess.PUBLIC_AND_PRIVATE.onlyFrom('192.0.2.0/24') }),
+  'aws-eks, restricted': (stack) =>
+    v1Cluster(stack, { endpointAccess: eks.EndpointAccess.PUBLIC_AND_PRIVATE.onlyFrom('192.0.2.0/24') }),
   'aws-eks-v2, private': (stack) => v2Cluster(stack, { endpointAccess: eksV2.EndpointAccess.PRIVATE }),
-  'aws-eks-v2, private, no kubectl': (stack) => v2Cluster(stack, { endpointAccess: eksV2.EndpointAccess.PRIVATE, kubectlProviderOptions: undefined }),
+  'aws-eks-v2, private, no kubectl': (stack) =>
+    v2Cluster(stack, { endpointAccess: eksV2.EndpointAccess.PRIVATE, kubectlProviderOptions: undefined }),
 };
 
 for (const [name, newCluster] of Object.entries(CLOSED)) {
@@ -107,13 +132,18 @@ for (const [name, newCluster] of Object.entries(CLOSED)) {
     assert.equal(template.get(template.idOf(teardown.sweepFunction)).Properties.VpcConfig, undefined);
     const { ScheduleExpression, Targets } = template.properties('AWS::Events::Rule');
     assert.equal(ScheduleExpression, 'rate(7 days)');
-    assert.deepEqual(Targets, stack.resolve([{ Arn: teardown.drainFunction.functionArn, Id: 'Target0', Input: '{"KeepWarm":true}' }]));
+    assert.deepEqual(
+      Targets,
+      stack.resolve([{ Arn: teardown.drainFunction.functionArn, Id: 'Target0', Input: '{"KeepWarm":true}' }]),
+    );
   });
 }
 
 test('an endpoint open to 0.0.0.0/0 keeps Drain outside the VPC', () => {
   const stack = newStack();
-  const { network, template } = deploy(stack, { cluster: v1Cluster(stack, { endpointAccess: eks.EndpointAccess.PUBLIC_AND_PRIVATE.onlyFrom('0.0.0.0/0') }) });
+  const { network, template } = deploy(stack, {
+    cluster: v1Cluster(stack, { endpointAccess: eks.EndpointAccess.PUBLIC_AND_PRIVATE.onlyFrom('0.0.0.0/0') }),
+  });
   assert.deepEqual([network, template.ids('AWS::Events::Rule')], [undefined, []]);
 });
 
@@ -126,5 +156,8 @@ test('`vpcSubnets` and `securityGroups` place Drain for a cluster that cannot sa
     vpcSubnets: { subnets: vpc.privateSubnets.slice(0, 1) },
     securityGroups: [ec2.SecurityGroup.fromSecurityGroupId(stack, 'Group', 'sg-1')],
   });
-  assert.deepEqual(network, stack.resolve({ SubnetIds: [vpc.privateSubnets[0]?.subnetId], SecurityGroupIds: ['sg-1'] }));
+  assert.deepEqual(
+    network,
+    stack.resolve({ SubnetIds: [vpc.privateSubnets[0]?.subnetId], SecurityGroupIds: ['sg-1'] }),
+  );
 });

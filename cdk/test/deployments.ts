@@ -46,13 +46,17 @@ function lookupIn(values: Record<string, unknown>, { partition = 'aws', clusterN
     [/^ClusterDefaultVpc\w{8}$/, VPC],
     [/^Cluster\w{8}$/, clusterName],
   ];
-  return (name) => values[name] ?? known.find(([pattern]) => pattern.test(name))?.[1] ?? assert.fail(`no value for ${name}`);
+  return (name) =>
+    values[name] ?? known.find(([pattern]) => pattern.test(name))?.[1] ?? assert.fail(`no value for ${name}`);
 }
 
 const construct: Deployment = (phase, properties, options = {}) => {
   const stack = new Stack(newApp(), 'shop-stack');
   new EksTeardown(stack, 'Teardown', {
-    cluster: v2Cluster(stack, { clusterName: options.unnamed ? undefined : (options.clusterName ?? 'shop'), kubectlProviderOptions: undefined }),
+    cluster: v2Cluster(stack, {
+      clusterName: options.unnamed ? undefined : (options.clusterName ?? 'shop'),
+      kubectlProviderOptions: undefined,
+    }),
     namespaces: properties.Namespaces,
     dryRun: isOn(properties.DryRun),
     deleteVolumes: isOn(properties.DeleteVolumes),
@@ -63,33 +67,51 @@ const construct: Deployment = (phase, properties, options = {}) => {
   return statementsOf({ Resources: new Synthesized(stack).resources }, phase, lookupIn({}, options));
 };
 
-const SHORT_TAGS = ['Ref', 'Condition', 'And', 'Equals', 'GetAtt', 'If', 'Join', 'Not', 'Sub'].flatMap((name): (ScalarTag | CollectionTag)[] => {
-  const key = name === 'Ref' || name === 'Condition' ? name : `Fn::${name}`;
-  return [
-    { tag: `!${name}`, resolve: (text: string) => ({ [key]: text }) },
-    { tag: `!${name}`, collection: 'seq', resolve: (list) => ({ [key]: list.toJSON() as unknown }) },
-  ];
-});
+const SHORT_TAGS = ['Ref', 'Condition', 'And', 'Equals', 'GetAtt', 'If', 'Join', 'Not', 'Sub'].flatMap(
+  (name): (ScalarTag | CollectionTag)[] => {
+    const key = name === 'Ref' || name === 'Condition' ? name : `Fn::${name}`;
+    return [
+      { tag: `!${name}`, resolve: (text: string) => ({ [key]: text }) },
+      { tag: `!${name}`, collection: 'seq', resolve: (list) => ({ [key]: list.toJSON() as unknown }) },
+    ];
+  },
+);
 
 const sam: Deployment = (phase, properties, options = {}) => {
   const template = parse(fs.readFileSync(TEMPLATE_PATH, 'utf8'), { customTags: SHORT_TAGS }) as Template;
-  return statementsOf(template, phase, lookupIn({
-    AllowedStacks: ['another-stack', 'shop-stack'],
-    VpcId: VPC,
-    ClusterName: options.unnamed ? '*' : (options.clusterName ?? 'shop'),
-    SubnetIds: [''],
-    KubernetesRoleArns: [properties.RoleArn ?? ''],
-    HostedZoneIds: properties.HostedZoneIds?.map((id) => id.replace(/.*\//, '')) ?? [''],
-    AllowDeleteVolumes: String(isOn(properties.DeleteVolumes)),
-    AllowOverrideDeletionProtection: String(isOn(properties.OverrideDeletionProtection)),
-  }, options));
+  return statementsOf(
+    template,
+    phase,
+    lookupIn(
+      {
+        AllowedStacks: ['another-stack', 'shop-stack'],
+        VpcId: VPC,
+        ClusterName: options.unnamed ? '*' : (options.clusterName ?? 'shop'),
+        SubnetIds: [''],
+        KubernetesRoleArns: [properties.RoleArn ?? ''],
+        HostedZoneIds: properties.HostedZoneIds?.map((id) => id.replace(/.*\//, '')) ?? [''],
+        AllowDeleteVolumes: String(isOn(properties.DeleteVolumes)),
+        AllowOverrideDeletionProtection: String(isOn(properties.OverrideDeletionProtection)),
+      },
+      options,
+    ),
+  );
 };
 
 function remembered(deployment: Deployment): Deployment {
   const seen = new Map<string, Statement[]>();
   return (phase, properties, options) => {
     const { Namespaces, DryRun, DeleteVolumes, OverrideDeletionProtection, HostedZoneIds, RoleArn } = properties;
-    const key = JSON.stringify([phase, options, Namespaces, DryRun, DeleteVolumes, OverrideDeletionProtection, HostedZoneIds, RoleArn]);
+    const key = JSON.stringify([
+      phase,
+      options,
+      Namespaces,
+      DryRun,
+      DeleteVolumes,
+      OverrideDeletionProtection,
+      HostedZoneIds,
+      RoleArn,
+    ]);
     const statements = seen.get(key) ?? deployment(phase, properties, options);
     seen.set(key, statements);
     return statements;

@@ -36,7 +36,11 @@ export function newStack(app = newApp(), name = 'shop-stack'): Stack {
 }
 
 function layers(scope: Construct, id: string) {
-  const layer = LayerVersion.fromLayerVersionArn(scope, `${id}Layer`, 'arn:aws:lambda:eu-west-1:111122223333:layer:kubectl:1');
+  const layer = LayerVersion.fromLayerVersionArn(
+    scope,
+    `${id}Layer`,
+    'arn:aws:lambda:eu-west-1:111122223333:layer:kubectl:1',
+  );
   return { kubectlLayer: layer, awscliLayer: layer };
 }
 
@@ -57,6 +61,8 @@ type Shared = Pick<eks.ClusterProps, 'vpc' | 'clusterName'>;
 
 /** Both EKS modules, each with a load balancer controller and a node group. */
 export const MODULES: Record<string, (scope: Construct, props?: Shared) => eks.Cluster | eksV2.Cluster> = {
-  'aws-eks': (scope, props) => v1Cluster(scope, { albController: { version: eks.AlbControllerVersion.V3_2_2 }, ...props }),
-  'aws-eks-v2': (scope, props) => v2Cluster(scope, { albController: { version: eksV2.AlbControllerVersion.V3_2_2 }, ...props }),
+  'aws-eks': (scope, props) =>
+    v1Cluster(scope, { albController: { version: eks.AlbControllerVersion.V3_2_2 }, ...props }),
+  'aws-eks-v2': (scope, props) =>
+    v2Cluster(scope, { albController: { version: eksV2.AlbControllerVersion.V3_2_2 }, ...props }),
 };

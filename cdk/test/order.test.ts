@@ -1,6 +1,17 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { Aspects, CfnCondition, CfnOutput, CfnResource, Fn, NestedStack, RemovalPolicy, Stack, Stage, Tags } from 'aws-cdk-lib';
+import {
+  Aspects,
+  CfnCondition,
+  CfnOutput,
+  CfnResource,
+  Fn,
+  NestedStack,
+  RemovalPolicy,
+  Stack,
+  Stage,
+  Tags,
+} from 'aws-cdk-lib';
 import { CfnAutoScalingGroup } from 'aws-cdk-lib/aws-autoscaling';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import * as iam from 'aws-cdk-lib/aws-iam';
@@ -29,7 +40,14 @@ for (const [module, newCluster] of Object.entries(MODULES)) {
 
     const template = new Synthesized(stack).assertOrdered(BOTH);
     const [drain, sweep] = [template.only(DRAIN), template.only(SWEEP)];
-    template.assertDeletedInOrder(drain, template.only('Custom::AWSCDK-EKS-HelmChart'), nodes, cluster, sweep, cluster.vpc);
+    template.assertDeletedInOrder(
+      drain,
+      template.only('Custom::AWSCDK-EKS-HelmChart'),
+      nodes,
+      cluster,
+      sweep,
+      cluster.vpc,
+    );
     template.assertDeletedInOrder(sweep, template.only('Custom::S3AutoDeleteObjects'), bucket);
     assert.deepEqual(warnings(stack), []);
   });
@@ -162,10 +180,15 @@ test("another stack's resource with the cluster's logical id is not taken for th
 test('a conditional resource is waited for without a DependsOn', () => {
   const stack = newStack();
   new EksTeardown(stack, 'Teardown', { cluster: v2Cluster(stack) });
-  new s3.CfnBucket(stack, 'Maybe').cfnOptions.condition = new CfnCondition(stack, 'Wanted', { expression: Fn.conditionEquals('a', 'b') });
+  new s3.CfnBucket(stack, 'Maybe').cfnOptions.condition = new CfnCondition(stack, 'Wanted', {
+    expression: Fn.conditionEquals('a', 'b'),
+  });
 
   const template = new Synthesized(stack).assertOrdered(BOTH);
-  assert.deepEqual(template.ids(/./).filter((id) => template.get(id).DependsOn?.includes('Maybe')), []);
+  assert.deepEqual(
+    template.ids(/./).filter((id) => template.get(id).DependsOn?.includes('Maybe')),
+    [],
+  );
 });
 
 test('Drain also waits for the reader that CDK adds for a reference between Regions', () => {
@@ -182,7 +205,9 @@ test('Drain also waits for the reader that CDK adds for a reference between Regi
 test("a policy that the app attaches to Sweep's role outlasts Sweep", () => {
   const stack = newStack();
   const { sweepFunction } = new EksTeardown(stack, 'Teardown', { cluster: v2Cluster(stack) });
-  const policy = new iam.Policy(stack, 'Extra', { statements: [new iam.PolicyStatement({ actions: ['ec2:DescribeVpcs'], resources: ['*'] })] });
+  const policy = new iam.Policy(stack, 'Extra', {
+    statements: [new iam.PolicyStatement({ actions: ['ec2:DescribeVpcs'], resources: ['*'] })],
+  });
   sweepFunction?.role?.attachInlinePolicy(policy);
 
   const template = new Synthesized(stack);
@@ -214,14 +239,19 @@ test('nodes in the nested stack that holds the VPC get a warning instead of a cy
 test('a zone or an owner id that depends on the cluster goes to Drain only', () => {
   const stack = newStack();
   const cluster = v1Cluster(stack);
-  const [free, bound] = ['Free', 'Bound'].map((id) => new route53.PublicHostedZone(stack, id, { zoneName: `${id}.example.com` }));
+  const [free, bound] = ['Free', 'Bound'].map(
+    (id) => new route53.PublicHostedZone(stack, id, { zoneName: `${id}.example.com` }),
+  );
   assert.ok(free && bound);
   new EksTeardown(stack, 'Teardown', { cluster, hostedZones: [free, bound], externalDnsOwnerId: cluster.clusterName });
   bound.node.addDependency(cluster);
 
   const template = new Synthesized(stack).assertOrdered(BOTH);
   const [drain, sweep] = [template.properties(DRAIN), template.properties(SWEEP)];
-  assert.deepEqual([drain.HostedZoneIds, drain.ExternalDnsOwnerId], stack.resolve([[free.hostedZoneId, bound.hostedZoneId], cluster.clusterName]));
+  assert.deepEqual(
+    [drain.HostedZoneIds, drain.ExternalDnsOwnerId],
+    stack.resolve([[free.hostedZoneId, bound.hostedZoneId], cluster.clusterName]),
+  );
   assert.deepEqual([sweep.HostedZoneIds, sweep.ExternalDnsOwnerId], [stack.resolve([free.hostedZoneId]), undefined]);
   assert.deepEqual(warnings(stack), ['zoneFollowsCluster', 'ownerIdFollowsCluster']);
 });

@@ -37,7 +37,9 @@ function synthesize(resources: number, withTeardown: boolean): number {
 function inFreshProcess(variant: string, resources: number, validation: boolean): number {
   const env = { ...process.env, CDK_VALIDATION: String(validation) };
   const command = [...process.execArgv, __filename, variant, String(resources)];
-  return Number(execFileSync(process.execPath, command, { env, encoding: 'utf8', stdio: ['ignore', 'pipe', 'ignore'] }));
+  return Number(
+    execFileSync(process.execPath, command, { env, encoding: 'utf8', stdio: ['ignore', 'pipe', 'ignore'] }),
+  );
 }
 
 const median = (values: number[]) => values.sort((a, b) => a - b)[Math.floor(values.length / 2)] ?? NaN;
@@ -54,7 +56,8 @@ if (variant) {
     const ratios = rounds.map((it) => it.ratio);
     console.log(
       `${resources} resources, validation ${validation ? 'on' : 'off'}: ` +
-        `${median(rounds.map((it) => it.without)).toFixed(0)} ms without, ${median(ratios).toFixed(2)} times that with ` +
+        `${median(rounds.map((it) => it.without)).toFixed(0)} ms without, ` +
+        `${median(ratios).toFixed(2)} times that with ` +
         `(${Math.min(...ratios).toFixed(2)} to ${Math.max(...ratios).toFixed(2)})`,
     );
   }

@@ -1,4 +1,4 @@
-// The stack of aws/aws-cdk#9970. Without its last statement, deleting it leaves the load balancer behind and fails.
+// Without the last statement, deleting this stack leaves the load balancer behind and fails.
 import { App, Stack } from 'aws-cdk-lib';
 import { EksTeardown } from 'cdk-eks-teardown';
 import { CLUSTER_NAME, Platform } from './platform';
@@ -12,4 +12,8 @@ const stack = new Stack(app, 'EksTeardownExample');
 const platform = new Platform(stack, 'Platform', domain);
 new Shop(stack, 'Shop', platform, zoneId);
 
-new EksTeardown(stack, 'Teardown', { cluster: platform.cluster, hostedZones: [platform.zone], externalDnsOwnerId: CLUSTER_NAME });
+new EksTeardown(stack, 'Teardown', {
+  cluster: platform.cluster,
+  hostedZones: [platform.zone],
+  externalDnsOwnerId: CLUSTER_NAME,
+});

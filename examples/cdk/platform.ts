@@ -32,10 +32,12 @@ export class Platform extends Construct {
 
     const account = this.cluster.addServiceAccount('ExternalDns', { name: 'external-dns', namespace: 'kube-system' });
     account.addToPrincipalPolicy(new iam.PolicyStatement({ actions: ['route53:ListHostedZones'], resources: ['*'] }));
-    account.addToPrincipalPolicy(new iam.PolicyStatement({
-      actions: ['route53:ChangeResourceRecordSets', 'route53:ListResourceRecordSets', 'route53:ListTagsForResources'],
-      resources: [this.zone.hostedZoneArn],
-    }));
+    account.addToPrincipalPolicy(
+      new iam.PolicyStatement({
+        actions: ['route53:ChangeResourceRecordSets', 'route53:ListResourceRecordSets', 'route53:ListTagsForResources'],
+        resources: [this.zone.hostedZoneArn],
+      }),
+    );
     const chart = this.cluster.addHelmChart('ExternalDns', {
       repository: 'https://kubernetes-sigs.github.io/external-dns/',
       chart: 'external-dns',

@@ -16,17 +16,26 @@ export class Shop extends Construct {
     const host = `shop.${zone.zoneName}`;
     const certificate = new acm.Certificate(this, 'Certificate', {
       domainName: host,
-      validation: acm.CertificateValidation.fromDns(route53.HostedZone.fromHostedZoneId(this, 'PublicZone', publicZoneId)),
+      validation: acm.CertificateValidation.fromDns(
+        route53.HostedZone.fromHostedZoneId(this, 'PublicZone', publicZoneId),
+      ),
     });
 
-    const logs = new s3.Bucket(this, 'Logs', { enforceSSL: true, autoDeleteObjects: true, removalPolicy: RemovalPolicy.DESTROY });
-    logs.addToResourcePolicy(new iam.PolicyStatement({
-      principals: [new iam.ServicePrincipal('logdelivery.elasticloadbalancing.amazonaws.com')],
-      actions: ['s3:PutObject'],
-      resources: [logs.arnForObjects(`AWSLogs/${Stack.of(this).account}/*`)],
-    }));
+    const logs = new s3.Bucket(this, 'Logs', {
+      enforceSSL: true,
+      autoDeleteObjects: true,
+      removalPolicy: RemovalPolicy.DESTROY,
+    });
+    logs.addToResourcePolicy(
+      new iam.PolicyStatement({
+        principals: [new iam.ServicePrincipal('logdelivery.elasticloadbalancing.amazonaws.com')],
+        actions: ['s3:PutObject'],
+        resources: [logs.arnForObjects(`AWSLogs/${Stack.of(this).account}/*`)],
+      }),
+    );
 
     const metadata = { name: 'web', namespace: NAMESPACE };
+    const accessLogs = `access_logs.s3.enabled=true,access_logs.s3.bucket=${logs.bucketName}`;
     const labels = { app: 'web' };
     const manifest = new eks.KubernetesManifest(this, 'Manifest', {
       cluster,
@@ -38,7 +47,10 @@ export class Shop extends Construct {
           metadata,
           spec: {
             selector: { matchLabels: labels },
-            template: { metadata: { labels }, spec: { containers: [{ name: 'web', image: 'public.ecr.aws/nginx/nginx:stable' }] } },
+            template: {
+              metadata: { labels },
+              spec: { containers: [{ name: 'web', image: 'public.ecr.aws/nginx/nginx:stable' }] },
+            },
           },
         },
         { apiVersion: 'v1', kind: 'Service', metadata, spec: { selector: labels, ports: [{ port: 80 }] } },
@@ -50,12 +62,21 @@ export class Shop extends Construct {
             annotations: {
               'alb.ingress.kubernetes.io/target-type': 'ip',
               'alb.ingress.kubernetes.io/certificate-arn': certificate.certificateArn,
-              'alb.ingress.kubernetes.io/load-balancer-attributes': `access_logs.s3.enabled=true,access_logs.s3.bucket=${logs.bucketName}`,
+              'alb.ingress.kubernetes.io/load-balancer-attributes': accessLogs,
             },
           },
           spec: {
             ingressClassName: 'alb',
-            rules: [{ host, http: { paths: [{ path: '/', pathType: 'Prefix', backend: { service: { name: 'web', port: { number: 80 } } } }] } }],
+            rules: [
+              {
+                host,
+                http: {
+                  paths: [
+                    { path: '/', pathType: 'Prefix', backend: { service: { name: 'web', port: { number: 80 } } } },
+                  ],
+                },
+              },
+            ],
           },
         },
       ],

@@ -24,13 +24,13 @@ export class Drain extends Construct {
 
   public constructor(scope: Construct, id: string, props: DrainProps) {
     super(scope, id);
-    const { name, givenName, vpcId, network, kubectlRole } = (this.cluster = props.cluster);
+    const { name, literalName, vpcId, network, kubectlRole } = (this.cluster = props.cluster);
     const zones = zoneIds(this, props);
     const rolePath = this.trustedPath();
 
     this.handler = new Handler(this, 'Handler', { ...props, phase: 'Drain', network, rolePath });
     this.handler.permit({
-      clusterName: givenName !== undefined && !Token.isUnresolved(givenName) ? givenName : name,
+      clusterName: literalName ?? name,
       vpcId,
       zoneIds: zones,
       roleArn: kubectlRole?.roleArn,
@@ -55,7 +55,12 @@ export class Drain extends Construct {
         HostedZoneIds: zones.length > 0 ? zones : undefined,
         ExternalDnsOwnerId: props.externalDnsOwnerId,
         AlsoDelete: props.alsoDelete?.length
-          ? props.alsoDelete.map((it) => ({ ApiVersion: it.apiVersion, Kind: it.kind, Namespace: it.namespace, LabelSelector: it.labelSelector }))
+          ? props.alsoDelete.map((it) => ({
+              ApiVersion: it.apiVersion,
+              Kind: it.kind,
+              Namespace: it.namespace,
+              LabelSelector: it.labelSelector,
+            }))
           : undefined,
       },
     }).node.defaultChild as CfnResource;
@@ -82,7 +87,7 @@ export class Drain extends Construct {
     if (this.cluster.owned) release(graph, [this.handler.role, this.handler.logGroup], this.cluster.owned);
   }
 
-  /** A role outside this family cannot name Drain's role without a cycle between stacks, so it trusts a path instead. */
+  /** A role outside this family cannot name Drain's role without a cycle between stacks, so it trusts a path. */
   private trustedPath(): string | undefined {
     const role = this.cluster.kubectlRole;
     const stack = Stack.of(this);
@@ -90,18 +95,23 @@ export class Drain extends Construct {
     return `/eks-teardown/${Token.isUnresolved(stack.stackName) ? stack.node.addr : stack.stackName}/`;
   }
 
-  private trust({ assumeRolePolicy, stack = Stack.of(this) }: NonNullable<Cluster['kubectlRole']>, path?: string): void {
-    const principal = path === undefined
-      ? this.handler.role
-      : new iam.AccountRootPrincipal().withConditions({
-        ArnLike: { 'aws:PrincipalArn': `arn:${stack.partition}:iam::${stack.account}:role${path}*` },
-      });
+  private trust(
+    { assumeRolePolicy, stack = Stack.of(this) }: NonNullable<Cluster['kubectlRole']>,
+    path?: string,
+  ): void {
+    const principal =
+      path === undefined
+        ? this.handler.role
+        : new iam.AccountRootPrincipal().withConditions({
+            ArnLike: { 'aws:PrincipalArn': `arn:${stack.partition}:iam::${stack.account}:role${path}*` },
+          });
     if (assumeRolePolicy) {
       assumeRolePolicy.addStatements(new iam.PolicyStatement({ actions: ['sts:AssumeRole'], principals: [principal] }));
     } else {
       Annotations.of(this).addInfoV2(
         'cdk-eks-teardown:importedKubectlRole',
-        `The kubectl role is imported, so its trust policy is yours to keep. It must trust the account's roles under the path ${path ?? '/'}. ` +
+        `The kubectl role is imported, so its trust policy is yours to keep. ` +
+          `It must trust the account's roles under the path ${path ?? '/'}. ` +
           'If the cluster takes access entries, `accessEntry: true` needs no trust.',
       );
     }
@@ -111,10 +121,12 @@ export class Drain extends Construct {
     new CfnAccessEntry(this, 'Access', {
       clusterName: this.cluster.name,
       principalArn: this.handler.role.roleArn,
-      accessPolicies: [{
-        policyArn: `arn:${Stack.of(this).partition}:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy`,
-        accessScope: { type: 'cluster' },
-      }],
+      accessPolicies: [
+        {
+          policyArn: `arn:${Stack.of(this).partition}:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy`,
+          accessScope: { type: 'cluster' },
+        },
+      ],
     });
   }
 
@@ -123,7 +135,9 @@ export class Drain extends Construct {
     new events.Rule(this, 'KeepWarm', {
       description: "Keeps eks-teardown's Drain function from going Inactive",
       schedule: events.Schedule.rate(Duration.days(7)),
-      targets: [new LambdaFunction(this.handler.function, { event: events.RuleTargetInput.fromObject({ KeepWarm: true }) })],
+      targets: [
+        new LambdaFunction(this.handler.function, { event: events.RuleTargetInput.fromObject({ KeepWarm: true }) }),
+      ],
     });
   }
 }

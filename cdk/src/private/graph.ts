@@ -1,8 +1,5 @@
-import {
-  CfnOutput, CfnResource, DefaultTokenResolver, type IPostProcessor, type IResolvable, type IResolveContext,
-  NestedStack, Reference, type Stack, Tokenization,
-} from 'aws-cdk-lib';
-import type { IConstruct } from 'constructs';
+import { CfnOutput, CfnResource, NestedStack, type Stack } from 'aws-cdk-lib';
+import { Recorder } from './references';
 import { resourcesUnder, standIn } from './stacks';
 
 /**
@@ -19,7 +16,8 @@ export class Graph {
   public constructor(public readonly stack: Stack) {
     for (const construct of stack.node.findAll()) {
       if (CfnResource.isCfnResource(construct) && construct.stack === stack) this.nodes.push(construct);
-      if (NestedStack.isNestedStack(construct) && construct.nestedStackResource) this.nested.set(construct.nestedStackResource, construct);
+      if (NestedStack.isNestedStack(construct) && construct.nestedStackResource)
+        this.nested.set(construct.nestedStackResource, construct);
     }
   }
 
@@ -67,51 +65,18 @@ export class Graph {
   private read(node: CfnResource): CfnResource[] {
     const recorder = new Recorder();
     const names = new Set(namesIn(recorder.run(node, node._toCloudFormation())));
-    // Until CDK has wired it, a reference to another stack reads as that stack's logical id, which may have a namesake here.
+    // Until CDK has wired it, a reference to another stack reads as a logical id, which may have a namesake here.
     for (const target of recorder.targets) if (target.stack !== this.stack) names.delete(logicalIdOf(target));
 
     for (const inner of this.nested.get(node)?.node.findAll() ?? []) {
-      if (CfnResource.isCfnResource(inner) || inner instanceof CfnOutput) recorder.run(inner, inner._toCloudFormation());
+      if (CfnResource.isCfnResource(inner) || inner instanceof CfnOutput)
+        recorder.run(inner, inner._toCloudFormation());
     }
     const byLogicalId = (this.byLogicalId ??= new Map(this.nodes.map((it) => [logicalIdOf(it), it])));
-    return [...[...recorder.targets].map((target) => standIn(target, this.stack)), ...[...names].map((name) => byLogicalId.get(name))]
-      .filter((target): target is CfnResource => target !== undefined && target !== node);
-  }
-}
-
-/** The resources that a value refers to. */
-export function referencesIn(scope: IConstruct, value: unknown): CfnResource[] {
-  const recorder = new Recorder();
-  recorder.run(scope, value);
-  return [...recorder.targets];
-}
-
-/** A resource as its template will have it, overrides included. */
-export function definitionOf(resource: CfnResource): { Properties?: unknown } {
-  const { Resources } = new Recorder().run(resource, resource._toCloudFormation()) as { Resources: Record<string, object> };
-  return Object.values(Resources)[0] ?? {};
-}
-
-/** Resolves tokens and notes the resources that they refer to, in whichever stack. */
-class Recorder extends DefaultTokenResolver {
-  public readonly targets = new Set<CfnResource>();
-
-  public constructor() {
-    super({
-      join: (left: unknown, right: unknown) => {
-        if (left === undefined || right === undefined) return left ?? right;
-        return typeof left === 'string' && typeof right === 'string' ? left + right : { 'Fn::Join': ['', [left, right]] };
-      },
-    });
-  }
-
-  public run(scope: IConstruct, value: unknown): unknown {
-    return Tokenization.resolve(value, { scope, resolver: this, preparing: true });
-  }
-
-  public override resolveToken(token: IResolvable, context: IResolveContext, postProcessor: IPostProcessor): unknown {
-    if (Reference.isReference(token) && CfnResource.isCfnResource(token.target)) this.targets.add(token.target);
-    return super.resolveToken(token, context, postProcessor);
+    return [
+      ...[...recorder.targets].map((target) => standIn(target, this.stack)),
+      ...[...names].map((name) => byLogicalId.get(name)),
+    ].filter((target): target is CfnResource => target !== undefined && target !== node);
   }
 }
 
@@ -120,7 +85,10 @@ function namesIn(value: unknown, found: string[] = []): string[] {
   if (typeof value !== 'object' || value === null) return found;
   for (const [key, inner] of Object.entries(value) as [string, unknown][]) {
     if (key === 'DependsOn' || key === 'Ref' || key === 'Fn::GetAtt' || key === 'Fn::Sub') {
-      const texts = [inner].flat().slice(0, key === 'DependsOn' ? undefined : 1).filter((it) => typeof it === 'string');
+      const texts = [inner]
+        .flat()
+        .slice(0, key === 'DependsOn' ? undefined : 1)
+        .filter((it) => typeof it === 'string');
       const pattern = key === 'Fn::Sub' ? /(?<=\$\{)\w+/g : /^\w+/g;
       found.push(...texts.flatMap((text) => text.match(pattern) ?? []));
     }

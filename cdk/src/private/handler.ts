@@ -4,8 +4,8 @@ import * as lambda from 'aws-cdk-lib/aws-lambda';
 import * as logs from 'aws-cdk-lib/aws-logs';
 import { Construct } from 'constructs';
 import type { EksTeardownProps } from '../props';
-import type { Network } from './cluster';
 import { packagedFunction } from './code';
+import type { Network } from './network';
 import { type Feature, grants, logging, type Phase, type Statement, VPC_ATTACHMENT } from './permissions';
 import { rootOf } from './stacks';
 
@@ -32,7 +32,11 @@ export class Handler extends Construct {
   public readonly policy: iam.Policy;
   private readonly rootStackName: string;
 
-  public constructor(scope: Construct, id: string, private readonly props: HandlerProps) {
+  public constructor(
+    scope: Construct,
+    id: string,
+    private readonly props: HandlerProps,
+  ) {
     super(scope, id);
     // The name at deployment, which need not be the one at synthesis.
     this.rootStackName = new ScopedAws(rootOf(Stack.of(this))).stackName;
@@ -62,18 +66,24 @@ export class Handler extends Construct {
     });
     // By id, since an imported cluster has kubectl subnets but often no VPC to select them from.
     (this.function.node.defaultChild as lambda.CfnFunction).vpcConfig = props.network;
-    this.policy = new iam.Policy(this, 'Policy', { roles: [this.role], document: new iam.PolicyDocument({ minimize: true }) });
+    this.policy = new iam.Policy(this, 'Policy', {
+      roles: [this.role],
+      document: new iam.PolicyDocument({ minimize: true }),
+    });
 
     Validations.of(this.policy).acknowledge({
       id: 'AwsSolutions-IAM5',
       reason:
-        'Listings take no resource in IAM. What is deleted is made by controllers after deployment, so its ids cannot be ' +
-        'known: each change is confined by VPC, ownership tag or zone instead. No action has a wildcard.',
+        'Listings take no resource in IAM. What is deleted is made by controllers after deployment, so its ids ' +
+        'cannot be known: each change is confined by VPC, ownership tag or zone instead. ' +
+        'No action has a wildcard.',
     });
     if (props.network) {
       Validations.of(this.role).acknowledge({
         id: 'AwsSolutions-IAM5[Resource::*]',
-        reason: "Lambda demands * to manage the function's network interfaces. A condition withholds it from the function's code.",
+        reason:
+          "Lambda demands * to manage the function's network interfaces. " +
+          "A condition withholds it from the function's code.",
       });
     }
   }
@@ -99,7 +109,9 @@ export class Handler extends Construct {
       vpcId: vpcId ?? '*',
       functionArn: this.function.functionArn,
       // CloudFormation names a nested stack after its parent.
-      stackArns: ['', '-*'].map((nested) => `arn:${partition}:cloudformation:${region}:${account}:stack/${this.rootStackName}${nested}/*`),
+      stackArns: ['', '-*'].map(
+        (nested) => `arn:${partition}:cloudformation:${region}:${account}:stack/${this.rootStackName}${nested}/*`,
+      ),
       zoneArns: zoneIds.map((id) => `arn:${partition}:route53:::hostedzone/${id}`),
       roleArns: roleArn === undefined ? [] : [roleArn],
     });

@@ -13,6 +13,15 @@ export function refuse(scope: IConstruct, message: string): never {
   throw new Error(`${scope.node.path}: ${message}`);
 }
 
+/** An imported cluster throws on reading an attribute that it was not given. */
+export function ifKnown<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}
+
 /** Refuses at synthesis what the function would refuse at deployment. Tokens are left to the function. */
 export function checkProps(scope: IConstruct, props: EksTeardownProps): void {
   const { namespaces, externalDnsOwnerId: owner, timeout } = props;
@@ -24,17 +33,25 @@ export function checkProps(scope: IConstruct, props: EksTeardownProps): void {
     if (props[key] !== undefined && !Array.isArray(props[key])) refuse(scope, `\`${key}\` must be an array.`);
   }
 
-  if (namespaces && props.wholeCluster) refuse(scope, '`namespaces` and `wholeCluster` contradict each other. Set one.');
+  if (namespaces && props.wholeCluster)
+    refuse(scope, '`namespaces` and `wholeCluster` contradict each other. Set one.');
   if (namespaces?.length === 0) refuse(scope, '`namespaces` is empty. List at least one, or leave it out.');
   const drained = Token.isUnresolved(namespaces) ? undefined : namespaces;
   for (const namespace of drained ?? []) checkNamespace(scope, 'namespaces', namespace);
   for (const selector of props.alsoDelete ?? []) checkSelector(scope, selector, drained);
 
   if (owner !== undefined && !props.hostedZones?.length) {
-    refuse(scope, '`externalDnsOwnerId` does nothing without `hostedZones`. List the zones that external-dns writes to.');
+    refuse(
+      scope,
+      '`externalDnsOwnerId` does nothing without `hostedZones`. List the zones that external-dns writes to.',
+    );
   }
   if (owner !== undefined && ['', 'default'].includes(owner.trim())) {
-    refuse(scope, `\`externalDnsOwnerId\` '${owner}' does not identify a cluster. Give external-dns its own --txt-owner-id, or leave this out.`);
+    refuse(
+      scope,
+      `\`externalDnsOwnerId\` '${owner}' does not identify a cluster. ` +
+        `Give external-dns its own --txt-owner-id, or leave this out.`,
+    );
   }
   if (timeout && !timeout.isUnresolved()) {
     const seconds = timeout.toSeconds({ integral: false });
@@ -53,29 +70,45 @@ export function checkClusterName(scope: IConstruct, name: string): void {
 
 /** The bare ids of the listed zones, each once. */
 export function zoneIds(scope: IConstruct, props: Pick<EksTeardownProps, 'hostedZones'>): string[] {
-  const ids = (props.hostedZones ?? []).map((zone) => zone.hostedZoneId.trim().replace(/^(arn:[^/]*:|\/)?hostedzone\//, ''));
+  const ids = (props.hostedZones ?? []).map((zone) =>
+    zone.hostedZoneId.trim().replace(/^(arn:[^/]*:|\/)?hostedzone\//, ''),
+  );
   const bad = ids.find((id) => malformed(id, ZONE_ID));
   if (bad !== undefined) {
-    refuse(scope, `\`hostedZones\` has the id '${bad}'. An id looks like Z0123456789ABC; for a domain name, use HostedZone.fromLookup().`);
+    refuse(
+      scope,
+      `\`hostedZones\` has the id '${bad}'. ` +
+        `An id looks like Z0123456789ABC; for a domain name, use HostedZone.fromLookup().`,
+    );
   }
   return [...new Set(ids)];
 }
 
 function checkNamespace(scope: IConstruct, prop: string, namespace: string): void {
   if (malformed(namespace, NAMESPACE)) {
-    refuse(scope, `\`${prop}\` has '${namespace}', which is not a namespace. Use lower-case letters, digits and -, one name to a string.`);
+    refuse(
+      scope,
+      `\`${prop}\` has '${namespace}', which is not a namespace. ` +
+        `Use lower-case letters, digits and -, one name to a string.`,
+    );
   }
 }
 
 function checkSelector(scope: IConstruct, { apiVersion, kind, namespace }: ObjectSelector, drained?: string[]): void {
   if (malformed(apiVersion, API_VERSION)) {
-    refuse(scope, `\`alsoDelete\` has the apiVersion '${apiVersion}'. Write it as in a manifest, such as argoproj.io/v1alpha1.`);
+    refuse(
+      scope,
+      `\`alsoDelete\` has the apiVersion '${apiVersion}'. Write it as in a manifest, such as argoproj.io/v1alpha1.`,
+    );
   }
   if (malformed(kind, KIND)) {
     refuse(scope, `\`alsoDelete\` has the kind '${kind}'. Write it as in a manifest, such as DBInstance.`);
   }
   if (kind === 'Namespace' || kind === 'CustomResourceDefinition') {
-    refuse(scope, `\`alsoDelete\` cannot delete a ${kind}, which takes everything in it along. List the kinds of its objects.`);
+    refuse(
+      scope,
+      `\`alsoDelete\` cannot delete a ${kind}, which takes everything in it along. List the kinds of its objects.`,
+    );
   }
   if (namespace === undefined) return;
   checkNamespace(scope, 'alsoDelete', namespace);

@@ -12,7 +12,11 @@ import type { Construct } from 'constructs';
 export class LastStep extends CfnElement {
   private problems = ['The order of deletion was not wired, because synthesis skipped its preparation.'];
 
-  public constructor(scope: Construct, id: string, private readonly step: () => string[]) {
+  public constructor(
+    scope: Construct,
+    id: string,
+    private readonly step: () => string[],
+  ) {
     super(scope, id);
     this.node.addValidation({ validate: () => this.problems });
   }

@@ -8,7 +8,12 @@ import { resourcesUnder, standIn } from './stacks';
 
 export const DRAIN_TYPE = 'Custom::EksDrain';
 
-const NODE_TYPES = ['AWS::EKS::Nodegroup', 'AWS::EKS::FargateProfile', 'Custom::AWSCDK-EKS-FargateProfile', 'AWS::AutoScaling::AutoScalingGroup'];
+const NODE_TYPES = [
+  'AWS::EKS::Nodegroup',
+  'AWS::EKS::FargateProfile',
+  'Custom::AWSCDK-EKS-FargateProfile',
+  'AWS::AutoScaling::AutoScalingGroup',
+];
 
 /** What a leftover can pin, or still write to. */
 const PINNED_TYPES = [
@@ -54,14 +59,12 @@ export function release(graph: Graph, parts: IConstruct[], cluster: CfnResource)
   for (const resource of own) graph.detach(resource, (target) => !own.includes(target) && leadsToCluster(target));
 }
 
-export interface SweepOrder {
-  /** Whether the resource is deleted before Sweep, so that Sweep cannot refer to it. */
-  readonly followsCluster: (resource: CfnResource) => boolean;
-}
+/** Whether a resource is deleted before Sweep, so that Sweep cannot refer to it. */
+type IsLate = (resource: CfnResource) => boolean;
 
 /** Puts Sweep between the cluster and the network, in its stack and each parent. Returns nothing if it cannot. */
-export function orderSweep(home: Graph, sweep: CfnResource, cluster: CfnResource): SweepOrder | undefined {
-  const levels: { stack: Stack; isLate: (node: CfnResource) => boolean }[] = [];
+export function orderSweep(home: Graph, sweep: CfnResource, cluster: CfnResource): IsLate | undefined {
+  const levels: { stack: Stack; isLate: IsLate }[] = [];
   for (let anchor: CfnResource | undefined = sweep; anchor; anchor = anchor.stack.nestedStackResource) {
     const graph: Graph = anchor === sweep ? home : new Graph(anchor.stack);
     const needed = graph.closure(anchor);
@@ -70,20 +73,19 @@ export function orderSweep(home: Graph, sweep: CfnResource, cluster: CfnResource
   }
   dependOn(cluster, sweep);
 
-  return {
-    followsCluster: (resource) => {
-      for (const { stack, isLate } of levels) {
-        const node = standIn(resource, stack);
-        if (node) return isLate(node);
-      }
-      return false;
-    },
+  return (resource) => {
+    for (const { stack, isLate } of levels) {
+      const node = standIn(resource, stack);
+      if (node) return isLate(node);
+    }
+    return false;
   };
 }
 
-/** Orders one template around `anchor`: Sweep, or the nested stack that holds it. Returns the test for "deleted before it". */
-function orderAround(anchor: CfnResource, graph: Graph, needed: Set<CfnResource>): (node: CfnResource) => boolean {
-  const holding = (types: string[]) => graph.nodes.filter((node) => node !== anchor && graph.held(node, types).length > 0);
+/** Orders one template around `anchor`: Sweep, or the nested stack that holds it. */
+function orderAround(anchor: CfnResource, graph: Graph, needed: Set<CfnResource>): IsLate {
+  const holding = (types: string[]) =>
+    graph.nodes.filter((node) => node !== anchor && graph.held(node, types).length > 0);
   const clusters = holding(CLUSTER_TYPES);
   const nodeGroups = holding(NODE_TYPES);
   // Another cluster counts too: if each Sweep waited for what follows the other's cluster, the two would form a cycle.
@@ -100,8 +102,9 @@ function orderAround(anchor: CfnResource, graph: Graph, needed: Set<CfnResource>
       if (clusters.includes(node)) continue;
       Annotations.of(group).addWarningV2(
         'cdk-eks-teardown:securityGroupFollowsCluster',
-        'This security group, or the nested stack around it, depends on a cluster or its nodes, so it is deleted before Sweep runs, ' +
-          'and a leftover network interface can block it. Move what mentions the cluster (a rule, a tag, a dependency) out of the group.',
+        'This security group, or the nested stack around it, depends on a cluster or its nodes, ' +
+          'so it is deleted before Sweep runs, and a leftover network interface can block it. ' +
+          'Move what mentions the cluster (a rule, a tag, a dependency) out of the group.',
       );
     }
   }
@@ -112,7 +115,8 @@ function orderAround(anchor: CfnResource, graph: Graph, needed: Set<CfnResource>
     }
     Annotations.of(node).addWarningV2(
       'cdk-eks-teardown:nodesOutliveSweep',
-      "Sweep depends on this, so its instances still run when Sweep does. If they are the cluster's nodes, move them away from the VPC's resources.",
+      'Sweep depends on this, so its instances still run when Sweep does. ' +
+        "If they are the cluster's nodes, move them away from the VPC's resources.",
     );
   }
   return isLate;

@@ -1,4 +1,4 @@
-// Every permission of the two functions. The construct reads this table, and `npm run template` writes it into template.yaml.
+// Every permission of the two functions, for the construct and, through `npm run template`, for template.yaml.
 
 /** Something that must be true of a deployment for a grant to be given. */
 export type Feature =
@@ -59,8 +59,18 @@ const DELETE_BALANCING = ['elasticloadbalancing:DeleteLoadBalancer', 'elasticloa
 const DELETE_COMPUTE = ['ec2:DeleteLaunchTemplate', 'ec2:TerminateInstances'];
 
 /** Tags whose value is the cluster's name. IAM has no "or" between keys, so each takes a statement. */
-const BALANCING_TAGS = ['elbv2.k8s.aws/cluster', 'ingress.k8s.aws/cluster', 'eks:eks-cluster-name', 'KubernetesCluster'];
-const COMPUTE_TAGS = ['eks:eks-cluster-name', 'karpenter.sh/managed-by', 'karpenter.k8s.aws/cluster', 'KubernetesCluster'];
+const BALANCING_TAGS = [
+  'elbv2.k8s.aws/cluster',
+  'ingress.k8s.aws/cluster',
+  'eks:eks-cluster-name',
+  'KubernetesCluster',
+];
+const COMPUTE_TAGS = [
+  'eks:eks-cluster-name',
+  'karpenter.sh/managed-by',
+  'karpenter.k8s.aws/cluster',
+  'KubernetesCluster',
+];
 
 /** What the function's code calls. */
 export function grants(phase: Phase, bounds: Bounds): Grant[] {
@@ -68,22 +78,29 @@ export function grants(phase: Phase, bounds: Bounds): Grant[] {
   const arn = (service: string, resource: string) => `arn:${partition}:${service}:${region}:${account}:${resource}`;
   const balancing = [arn('elasticloadbalancing', 'loadbalancer/*'), arn('elasticloadbalancing', 'targetgroup/*')];
   const compute = [arn('ec2', 'instance/*'), arn('ec2', 'launch-template/*')];
-  const profiles = ['', '*/'].map((path) => `arn:${partition}:iam::${account}:instance-profile/${path}${clusterName}_*`);
+  const profiles = ['', '*/'].map(
+    (path) => `arn:${partition}:iam::${account}:instance-profile/${path}${clusterName}_*`,
+  );
   // A shared VPC's ARN bears its owner's account.
   const inVpc = { ArnLike: { 'ec2:Vpc': `arn:${partition}:ec2:${region}:*:vpc/${bounds.vpcId}` } };
 
   // Where `kubernetes.io/cluster/<name>` cannot be spelt, a tag that its writers put beside it stands in.
-  const claimed = (keys: string[], standIn: Condition) => (needs: Feature[], actions: string[], resources: string[]) => [
-    ...keys.map((key) => allow(needs, actions, resources, tagged(key, clusterName))),
-    allow([...needs, 'named'], actions, resources, tagged(`kubernetes.io/cluster/${clusterName}`, ['owned', '1'])),
-    allow([...needs, 'unnamed'], actions, resources, standIn),
-  ];
+  const claimed =
+    (keys: string[], standIn: Condition) => (needs: Feature[], actions: string[], resources: string[]) => [
+      ...keys.map((key) => allow(needs, actions, resources, tagged(key, clusterName))),
+      allow([...needs, 'named'], actions, resources, tagged(`kubernetes.io/cluster/${clusterName}`, ['owned', '1'])),
+      allow([...needs, 'unnamed'], actions, resources, standIn),
+    ];
   const onBalancing = claimed(BALANCING_TAGS, tagged('kubernetes.io/service-name', '*'));
   const onCompute = claimed(COMPUTE_TAGS, tagged('aws:eks:cluster-name', clusterName));
 
   const common = [
     allow([], LISTINGS, ['*']),
-    allow([], ['cloudformation:DescribeStacks', 'cloudformation:GetTemplate', 'cloudformation:ListStackResources'], bounds.stackArns),
+    allow(
+      [],
+      ['cloudformation:DescribeStacks', 'cloudformation:GetTemplate', 'cloudformation:ListStackResources'],
+      bounds.stackArns,
+    ),
     allow([], ['eks:DescribeCluster'], [arn('eks', `cluster/${clusterName}`)]),
     allow([], ['acm:DescribeCertificate'], [arn('acm', 'certificate/*')]),
     allow([], ['lambda:GetFunctionRecursionConfig', 'lambda:InvokeFunction'], [bounds.functionArn]),
@@ -93,18 +110,32 @@ export function grants(phase: Phase, bounds: Bounds): Grant[] {
 
     allow(
       ['changes'],
-      ['ec2:DeleteNetworkInterface', 'ec2:DeleteSecurityGroup', 'ec2:RevokeSecurityGroupEgress', 'ec2:RevokeSecurityGroupIngress'],
+      [
+        'ec2:DeleteNetworkInterface',
+        'ec2:DeleteSecurityGroup',
+        'ec2:RevokeSecurityGroupEgress',
+        'ec2:RevokeSecurityGroupIngress',
+      ],
       [arn('ec2', 'network-interface/*'), arn('ec2', 'security-group/*')],
       inVpc,
     ),
     ...onBalancing(['changes'], DELETE_BALANCING, balancing),
     ...onCompute(['changes', 'nodes'], DELETE_COMPUTE, compute),
-    allow(['changes', 'nodes'], ['iam:DeleteInstanceProfile', 'iam:RemoveRoleFromInstanceProfile'], profiles, tagged('topology.kubernetes.io/region', region)),
+    allow(
+      ['changes', 'nodes'],
+      ['iam:DeleteInstanceProfile', 'iam:RemoveRoleFromInstanceProfile'],
+      profiles,
+      tagged('topology.kubernetes.io/region', region),
+    ),
     ...onBalancing(['changes', 'override'], ['elasticloadbalancing:ModifyLoadBalancerAttributes'], balancing),
     ...onCompute(['changes', 'nodes', 'override'], ['ec2:ModifyInstanceAttribute'], compute),
 
     // Two of the function's own vetoes, held a second time by IAM.
-    deny(['changes'], ['ec2:DeleteSecurityGroup', ...DELETE_BALANCING, ...DELETE_COMPUTE], 'aws:cloudformation:stack-id'),
+    deny(
+      ['changes'],
+      ['ec2:DeleteSecurityGroup', ...DELETE_BALANCING, ...DELETE_COMPUTE],
+      'aws:cloudformation:stack-id',
+    ),
     deny(['changes', 'nodes'], ['ec2:ModifyInstanceAttribute', 'ec2:TerminateInstances'], 'aws:autoscaling:groupName'),
 
     allow(['zones'], ['route53:ListResourceRecordSets'], bounds.zoneArns),
@@ -117,15 +148,30 @@ export function grants(phase: Phase, bounds: Bounds): Grant[] {
     return [
       ...common,
       allow([], ['ec2:DescribeVpcEndpoints'], ['*']),
-      allow(['changes', 'ownVpc'], ['ec2:DeleteVpcEndpoints'], [arn('ec2', 'vpc-endpoint/*')], tagged('GuardDutyManaged', 'true')),
+      allow(
+        ['changes', 'ownVpc'],
+        ['ec2:DeleteVpcEndpoints'],
+        [arn('ec2', 'vpc-endpoint/*')],
+        tagged('GuardDutyManaged', 'true'),
+      ),
     ];
   }
   return [
     ...common,
     allow(['assume'], ['sts:AssumeRole'], bounds.roleArns),
     // The CSI driver names no cluster on a volume unless told to.
-    allow(['changes', 'volumes'], ['ec2:DeleteVolume'], [arn('ec2', 'volume/*')], tagged('ebs.csi.aws.com/cluster', 'true')),
-    allow(['changes', 'volumes'], ['ec2:DeleteVolume'], [arn('ec2', 'volume/*')], tagged('kubernetes.io/created-for/pv/name', '*')),
+    allow(
+      ['changes', 'volumes'],
+      ['ec2:DeleteVolume'],
+      [arn('ec2', 'volume/*')],
+      tagged('ebs.csi.aws.com/cluster', 'true'),
+    ),
+    allow(
+      ['changes', 'volumes'],
+      ['ec2:DeleteVolume'],
+      [arn('ec2', 'volume/*')],
+      tagged('kubernetes.io/created-for/pv/name', '*'),
+    ),
   ];
 }
 
@@ -134,7 +180,7 @@ export function logging(logGroupArn: string): Statement {
   return { Effect: 'Allow', Action: ['logs:CreateLogStream', 'logs:PutLogEvents'], Resource: [logGroupArn] };
 }
 
-/** What Lambda needs to put a function in a VPC. It demands `*`; the condition withholds it from the function's code. */
+/** What Lambda needs to put a function in a VPC. It demands `*`; the condition withholds it from our code. */
 export const VPC_ATTACHMENT: Statement = {
   Effect: 'Allow',
   Action: [
@@ -154,7 +200,15 @@ function allow(needs: Feature[], Action: string[], Resource: string[], Condition
 }
 
 function deny(needs: Feature[], Action: string[], tag: string): Grant {
-  return { needs, statement: { Effect: 'Deny', Action, Resource: ['*'], Condition: { Null: { [`aws:ResourceTag/${tag}`]: 'false' } } } };
+  return {
+    needs,
+    statement: {
+      Effect: 'Deny',
+      Action,
+      Resource: ['*'],
+      Condition: { Null: { [`aws:ResourceTag/${tag}`]: 'false' } },
+    },
+  };
 }
 
 function tagged(key: string, value: string | string[]): Condition {

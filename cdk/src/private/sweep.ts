@@ -1,14 +1,15 @@
-import { Annotations, type CfnResource, CustomResource, Token } from 'aws-cdk-lib';
+import { Annotations, type CfnResource, CustomResource } from 'aws-cdk-lib';
 import { CfnPolicy } from 'aws-cdk-lib/aws-iam';
 import { Construct } from 'constructs';
 import type { EksTeardownProps } from '../props';
 import type { Cluster } from './cluster';
 import type { Drain } from './drain';
-import { definitionOf, Graph, referencesIn } from './graph';
+import { Graph } from './graph';
 import { Handler } from './handler';
 import { zoneIds } from './input';
 import { LastStep } from './last-step';
 import { dependOn, orderSweep, release } from './order';
+import { definitionOf, referencesIn } from './references';
 import { rootOf } from './stacks';
 
 export interface SweepProps extends Omit<EksTeardownProps, 'cluster'> {
@@ -30,21 +31,24 @@ export class Sweep extends Construct {
   public readonly handler: Handler;
   private readonly resource: CfnResource;
 
-  public constructor(scope: Construct, id: string, private readonly props: SweepProps) {
+  public constructor(
+    scope: Construct,
+    id: string,
+    private readonly props: SweepProps,
+  ) {
     super(scope, id);
     SWEEPS.set(props.resource, this);
     // The first child, so that CDK goes on to find the references which this step adds to the others.
     new LastStep(this, 'Order', () => this.wire());
 
-    const { givenName } = props.cluster;
-    const literal = givenName !== undefined && !Token.isUnresolved(givenName);
+    const { literalName } = props.cluster;
     this.handler = new Handler(this, 'Handler', { ...props, phase: 'Sweep' });
     this.resource = new CustomResource(this, 'Resource', {
       resourceType: 'Custom::EksSweep',
       serviceToken: this.handler.function.functionArn,
       serviceTimeout: props.timeout,
       properties: {
-        ...(literal ? { ClusterName: givenName } : { ClusterLogicalId: props.resource.logicalId }),
+        ...(literalName ? { ClusterName: literalName } : { ClusterLogicalId: props.resource.logicalId }),
         VpcId: props.vpcId,
         DryRun: props.dryRun,
         OverrideDeletionProtection: props.overrideDeletionProtection,
@@ -58,20 +62,20 @@ export class Sweep extends Construct {
     // One graph for all three uses, since reading its edges is most of what the construct adds to synthesis.
     const graph = new Graph(resource.stack);
     release(graph, [this], resource);
-    const order = orderSweep(graph, this.resource, resource);
-    if (!order) {
+    const followsCluster = orderSweep(graph, this.resource, resource);
+    if (!followsCluster) {
       return [
-        'Sweep must be deleted after the cluster, but refers to it. Look for a tag, an Aspect or a `vpc` that gives this ' +
-          "construct's resources an attribute of the cluster, and use a literal there.",
+        'Sweep must be deleted after the cluster, but refers to it. Look for a tag, an Aspect or a `vpc` ' +
+          "that gives this construct's resources an attribute of the cluster, and use a literal there.",
       ];
     }
 
-    const usable = (value: string) => !referencesIn(this, value).some(order.followsCluster);
+    const usable = (value: string) => !referencesIn(this, value).some(followsCluster);
     const zones = this.passDns(usable);
     const ownVpc = referencesIn(this, vpcId).some((target) => rootOf(target.stack) === rootOf(resource.stack));
     this.handler.permit({ clusterName: cluster.givenName, vpcId, zoneIds: zones, features: { nodes: true, ownVpc } });
     // After `permit`: CDK drops a dependency on a policy that is still empty.
-    for (const policy of this.policies(graph).filter((it) => !order.followsCluster(it))) dependOn(this.resource, policy);
+    for (const policy of this.policies(graph).filter((it) => !followsCluster(it))) dependOn(this.resource, policy);
     return this.checkName();
   }
 
@@ -90,7 +94,8 @@ export class Sweep extends Construct {
     if (zones.length < listed.length) {
       Annotations.of(this).addWarningV2(
         'cdk-eks-teardown:zoneFollowsCluster',
-        'A listed hosted zone depends on the cluster, so it is deleted before Sweep runs and only Drain clears its records.',
+        'A listed hosted zone depends on the cluster, ' +
+          'so it is deleted before Sweep runs and only Drain clears its records.',
       );
     }
     if (zones.length === 0) return zones;
@@ -101,7 +106,8 @@ export class Sweep extends Construct {
     } else if (owner !== undefined) {
       Annotations.of(this).addWarningV2(
         'cdk-eks-teardown:ownerIdFollowsCluster',
-        '`externalDnsOwnerId` depends on the cluster, so only Drain gets it. Use a literal id, or give the cluster a `clusterName`.',
+        '`externalDnsOwnerId` depends on the cluster, so only Drain gets it. ' +
+          'Use a literal id, or give the cluster a `clusterName`.',
       );
     }
     return zones;
@@ -110,9 +116,12 @@ export class Sweep extends Construct {
   /** A name changed through an escape hatch would leave Sweep looking for, and permitted on, another cluster. */
   private checkName(): string[] {
     const { cluster, resource } = this.props;
-    if (cluster.givenName === undefined || Token.isUnresolved(cluster.givenName)) return [];
+    if (cluster.literalName === undefined) return [];
     const { Name, Config } = definitionOf(resource).Properties as { Name?: unknown; Config?: { name?: unknown } };
-    if ((Name ?? Config?.name) === cluster.givenName) return [];
-    return [`The cluster's name was changed from '${cluster.givenName}' by an override. Set it with the cluster's \`clusterName\` instead.`];
+    if ((Name ?? Config?.name) === cluster.literalName) return [];
+    return [
+      `The cluster's name was changed from '${cluster.literalName}' by an override. ` +
+        `Set it with the cluster's \`clusterName\` instead.`,
+    ];
   }
 }
