@@ -36,7 +36,8 @@ jobs:
       - name: Build the command line
         run: |
           PATH=${XDG_CACHE_HOME:-$HOME/.cache}/eks-teardown/python/bin:$PATH \
-            cargo lambda build --release --locked -p eks-teardown --bin eks-teardown --target ${{ matrix.target }} --lambda-dir "$RUNNER_TEMP"
+            cargo lambda build --release --locked -p eks-teardown --bin eks-teardown \
+            --target ${{ matrix.target }} --lambda-dir "$RUNNER_TEMP"
           install "$RUNNER_TEMP/eks-teardown/bootstrap" dist/eks-teardown
           dist/eks-teardown --version
           tar -czf dist/eks-teardown-linux-${{ matrix.arch }}.tar.gz LICENSE -C dist eks-teardown
