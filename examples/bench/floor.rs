@@ -1,11 +1,9 @@
 //! The least time in which AWS lets a teardown end, computed from the world alone.
-//!
-//! It assumes what no program can know, such as which load balancer's ENIs will linger longest.
 
-use eks_teardown_sim::account::Item;
-use eks_teardown_sim::{Fate, Kind, World};
+use eks_teardown_sim::account::{Account, Item};
+use eks_teardown_sim::{Fate, Kind, VPC, World};
 use itertools::Itertools;
-use std::collections::HashMap;
+use std::time::Duration;
 
 /// A published token bucket, drawn on in order of time.
 pub struct Bucket {
@@ -33,66 +31,86 @@ impl Bucket {
     }
 }
 
+/// In what order the delays meet the deletions, which a rate limit spreads out.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Order {
+    /// As the world deals them.
+    Dealt,
+    /// For one who knew beforehand which deletion will take longest. AWS does not say.
+    LongestFirst,
+}
+
 /// The time that one complete listing takes: its longest run of pages.
 pub fn listing(world: &World) -> f64 {
     let aws = world.aws();
-    let pages = |kind, size| {
-        aws.living(kind).filter(|it| size == 400 || it.vpc == eks_teardown_sim::VPC).count().div_ceil(size).max(1)
-    };
-    let longest = [
-        pages(Kind::Balancer, 400),
-        pages(Kind::TargetGroup, 400),
-        pages(Kind::Interface, 1000),
-        pages(Kind::Instance, 1000),
-    ];
-    longest.into_iter().max().unwrap() as f64 * aws.faults.latency.as_secs_f64()
+    // ELB has no filters.
+    let in_region = [Kind::Balancer, Kind::TargetGroup].map(|kind| aws.living(kind).count().div_ceil(400));
+    let in_vpc = [Kind::Interface, Kind::Instance].map(|kind| in_vpc(&aws, kind).div_ceil(1000));
+    in_region.into_iter().chain(in_vpc).fold(1, usize::max) as f64 * aws.faults.latency.as_secs_f64()
 }
 
-pub fn floor(world: &World, is_drain: bool) -> f64 {
+fn in_vpc(aws: &Account, kind: Kind) -> usize {
+    aws.living(kind).filter(|it| it.vpc == VPC).count()
+}
+
+fn going(aws: &Account, kind: Kind, is_drain: bool) -> Vec<&Item> {
+    aws.living(kind).filter(|it| it.fate == Fate::Drained || (!is_drain && it.fate == Fate::Swept)).collect()
+}
+
+/// Gives the nth deletion of a kind the nth of its delays, whichever resource that is. The delays are independent
+/// draws, so a program fares just as before, but no order of deletion is luckier than another.
+pub fn deal_delays(world: &World, is_drain: bool) {
+    let mut aws = world.aws();
+    let linger = |balancer: &Item| aws.children(&balancer.id).map(|child| child.linger).max().unwrap_or_default();
+    let lingers = going(&aws, Kind::Balancer, is_drain).into_iter().map(linger).collect();
+    let shutdowns = going(&aws, Kind::Instance, is_drain).into_iter().map(|instance| instance.linger).collect();
+    aws.dealt.extend([(Kind::Balancer, lingers), (Kind::Instance, shutdowns)]);
+}
+
+/// The world's delays must have been dealt.
+pub fn floor(world: &World, is_drain: bool, order: Order) -> f64 {
     let listed = listing(world);
     let aws = world.aws();
     let call = aws.faults.latency.as_secs_f64();
-    let going = |kind| {
-        aws.living(kind).filter(|it| it.fate == Fate::Drained || (!is_drain && it.fate == Fate::Swept)).collect_vec()
+    let count = |kind| going(&aws, kind, is_drain).len();
+    let delays = |kind| {
+        let mut delays = aws.dealt[&kind].iter().map(Duration::as_secs_f64).collect_vec();
+        if order == Order::LongestFirst {
+            delays.sort_by(|a, b| b.total_cmp(a));
+        }
+        delays
     };
-    let (balancers, target_groups, instances) =
-        (going(Kind::Balancer), going(Kind::TargetGroup), going(Kind::Instance));
 
     // The gate reads the stack, then its resources and the cluster. Then come the listing, its tags, and the checks.
     let mut elb = Bucket::new(40.0, 10.0);
-    let tagged = [Kind::Balancer, Kind::TargetGroup]
-        .map(|kind| aws.living(kind).filter(|it| it.vpc == eks_teardown_sim::VPC).count().div_ceil(20));
     let mut start = 2.0 * call + listed;
-    if !balancers.is_empty() {
-        start = elb.take_many(tagged.iter().sum(), start) + call;
-        start = elb.take_many(balancers.len() + target_groups.len(), start) + call;
+    let instances_checked = Bucket::new(100.0, 20.0).take_many(count(Kind::Instance), start);
+    if count(Kind::Balancer) > 0 {
+        let tag_calls = [Kind::Balancer, Kind::TargetGroup].map(|kind| in_vpc(&aws, kind).div_ceil(20));
+        start = elb.take_many(tag_calls.iter().sum(), start) + call;
+        start = elb.take_many(count(Kind::Balancer) + count(Kind::TargetGroup), start) + call;
     }
-    start = start.max(Bucket::new(100.0, 20.0).take_many(instances.len(), 2.0 * call + listed));
+    start = start.max(instances_checked);
 
-    let mut gone: HashMap<&str, f64> = HashMap::new();
+    // Each load balancer has one group, which is free once its ENIs are gone.
     let mut changes = Bucket::new(20.0, 3.0);
-    let linger = |balancer: &Item| aws.children(&balancer.id).map(|child| child.linger).max();
-    for balancer in balancers.iter().sorted_by_key(|it| std::cmp::Reverse(linger(it))) {
-        let deleted = elb.take(changes.take(start)) + call;
-        gone.extend(aws.children(&balancer.id).map(|child| (&*child.id, deleted + child.linger.as_secs_f64())));
-    }
-    let mut end = gone.values().copied().fold(changes.take_many(target_groups.len(), start), f64::max);
-    let last_of = |bucket: &mut Bucket, ready: Vec<f64>| {
-        ready.into_iter().sorted_by(f64::total_cmp).map(|time| bucket.take(time) + call).last()
-    };
+    let release = |linger| elb.take(changes.take(start)) + call + linger;
+    let mut groups_freed = delays(Kind::Balancer).into_iter().map(release).collect_vec();
+    let mut end = changes.take_many(count(Kind::TargetGroup), start);
 
     let mut deletions = Bucket::new(100.0, 5.0);
-    let leaked = going(Kind::Interface).into_iter().filter(|eni| eni.parent.is_none());
-    gone.extend(leaked.map(|eni| (&*eni.id, deletions.take(start) + call)));
-    let freed = going(Kind::Group)
-        .into_iter()
-        .map(|it| aws.users(&it.id).filter_map(|user| gone.get(&*user.id)).copied().fold(start, f64::max));
-    end = end.max(deletions.at).max(last_of(&mut Bucket::new(50.0, 5.0), freed.collect()).unwrap_or(0.0));
+    let leaked = going(&aws, Kind::Interface, is_drain).into_iter().filter(|eni| eni.parent.is_none());
+    let deleted = leaked.map(|eni| (&eni.groups, deletions.take(start) + call));
+    groups_freed.extend(deleted.into_grouping_map().max_by(|_, a, b| a.total_cmp(b)).into_values());
+    let mut group_deletions = Bucket::new(50.0, 5.0);
+    for freed in groups_freed.into_iter().sorted_by(f64::total_cmp) {
+        end = end.max(group_deletions.take(freed) + call);
+    }
 
     // Drain's nodes wait for its load balancers, whose controller may run on them.
     let (nodes_start, mut terminations) = (if is_drain { end } else { start }, Bucket::new(1000.0, 20.0));
-    for instance in instances.iter().sorted_by_key(|it| std::cmp::Reverse(it.linger)) {
-        end = end.max(terminations.take(nodes_start) + call + instance.linger.as_secs_f64());
+    for shutdown in delays(Kind::Instance) {
+        end = end.max(terminations.take(nodes_start) + call + shutdown);
     }
     // A listing confirms any deletion, and then the answer is sent.
     end + if end > start { 2.0 * call } else { call }

@@ -5,6 +5,7 @@ mod peers;
 mod workloads;
 
 use eks_teardown_sim::{CLUSTER, World};
+use floor::Order;
 use itertools::Itertools;
 use serde_json::json;
 use std::path::PathBuf;
@@ -36,7 +37,7 @@ fn polling_share(world: &World, took: f64) -> f64 {
 
 /// On the paused clock the library runs in process. In real time the release build runs, cold, on loopback.
 async fn measure(workload: Workload, seed: u64, paused: bool) -> String {
-    let Workload { name, function, stall, build } = workload;
+    let Workload { function, stall, build, .. } = workload;
     let world = World::new(seed);
     build(&world);
     if !paused {
@@ -49,7 +50,9 @@ async fn measure(workload: Workload, seed: u64, paused: bool) -> String {
         world.aws().delete_cluster(CLUSTER);
     }
     world.aws().calls.clear();
-    let floor = floor::floor(&world, is_drain);
+    floor::deal_delays(&world, is_drain);
+    let [floor, with_foresight] =
+        [Order::Dealt, Order::LongestFirst].map(|order| floor::floor(&world, is_drain, order));
     let took = if is_drain { world.drain().await } else { world.sweep().await }.took.as_secs_f64();
 
     let target = 1.05 * floor + 1.0 + if is_drain { 2.0 + stall } else { 0.0 };
@@ -64,7 +67,7 @@ async fn measure(workload: Workload, seed: u64, paused: bool) -> String {
         format!("{:.2} | {:.0}", usage.processor.as_secs_f64(), usage.peak_kb as f64 / 1024.0)
     };
     format!(
-        "| {function}, {name} | {took:.1} | {floor:.1} | {:.2} | {} | {calls} | {throttled} | {:.0}% | {usage} |",
+        "| {workload} | {took:.1} | {floor:.1} | {:.2} | {} | {with_foresight:.1} | {calls} | {throttled} | {:.0}% | {usage} |",
         took / floor,
         if took <= target { "yes" } else { "NO" },
         100.0 * polling_share(&world, took),
@@ -75,8 +78,9 @@ fn main() {
     let flag = |name: &str| std::env::args().any(|argument| argument == name);
     let seed = std::env::var("SEED")
         .map_or_else(|_| fastrand::u64(..1_000_000), |seed| seed.parse().expect("SEED is a number"));
+    let only = std::env::var("ONLY").ok();
     println!("Simulated AWS, seed {seed}.");
-    if !flag("--paused") {
+    if !flag("--paused") && only.is_none() {
         runtime(false).block_on(async {
             peers::beside_kubectl(seed).await;
             peers::command_line(seed).await;
@@ -85,11 +89,14 @@ fn main() {
     for paused in [true, false].into_iter().filter(|paused| *paused || !flag("--paused")) {
         println!("\n{}:\n", if paused { "On the paused clock" } else { "In real time" });
         println!(
-            "| Workload | Answer, s | Floor, s | Ratio | On target | Calls | Throttled \
-             | Listing rate | Processor, s | Peak, MB |"
+            "| Workload | Answer, s | Floor, s | Ratio | On target | With foresight, s | Calls \
+             | Throttled | Listing rate | Processor, s | Peak, MB |"
         );
-        println!("|---|---|---|---|---|---|---|---|---|---|");
-        let chosen = WORKLOADS.into_iter().filter(|workload| paused || flag("--long") || workload.name != "ten times");
+        println!("{}|", "|---".repeat(11));
+        let chosen = WORKLOADS.into_iter().filter(|workload| match &only {
+            Some(words) => workload.to_string().contains(words),
+            None => paused || flag("--long") || workload.name != "ten times",
+        });
         let run = move |workload| runtime(paused).block_on(measure(workload, seed, paused));
         // In real time they mostly wait, so they run side by side, and start apart.
         let threads = chosen.map(|workload| {

@@ -4,6 +4,7 @@ use eks_teardown_sim::Fate::{Drained, Stays, Swept};
 use eks_teardown_sim::scenes::{CNI, OWNED};
 use eks_teardown_sim::{CLUSTER, Controller, VPC, World};
 use serde_json::json;
+use std::fmt;
 
 #[derive(Clone, Copy)]
 pub struct Workload {
@@ -14,6 +15,12 @@ pub struct Workload {
     pub build: fn(&World),
 }
 
+impl fmt::Display for Workload {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}, {}", self.function, self.name)
+    }
+}
+
 const fn drain(name: &'static str, build: fn(&World)) -> Workload {
     Workload { name, function: "Drain", stall: 0.0, build }
 }
@@ -22,7 +29,7 @@ const fn sweep(name: &'static str, build: fn(&World)) -> Workload {
     Workload { name, function: "Sweep", stall: 0.0, build }
 }
 
-pub const WORKLOADS: [Workload; 12] = [
+pub const WORKLOADS: [Workload; 11] = [
     drain("nothing to do", |_| ()),
     sweep("nothing to do", |_| ()),
     drain("one Ingress", |world| services(world, Controller::Working, 1)),
@@ -31,12 +38,6 @@ pub const WORKLOADS: [Workload; 12] = [
     Workload { stall: 10.0, ..drain("stuck controller", |world| services(world, Controller::Stuck, 3)) },
     drain("crowded account", crowded),
     drain("large", |world| large_cluster(world, 1)),
-    // With every delay alike, the floor gains nothing from knowing which is longest.
-    drain("large, even delays", |world| {
-        world.setting().linger = (120.0, 120.0);
-        world.setting().shutdown = (60.0, 60.0);
-        large_cluster(world, 1);
-    }),
     sweep("large", |world| large_remains(world, 1)),
     drain("ten times", |world| large_cluster(world, 10)),
     sweep("ten times", |world| large_remains(world, 10)),

@@ -1,5 +1,6 @@
 //! What comes between a caller and the account: rate limits, errors, short pages and stale reads.
 
+use super::wire::Request;
 use super::{Account, Item, Kind, Refusal};
 use serde_json::{Map, Value};
 use std::collections::BTreeSet;
@@ -45,17 +46,23 @@ impl Call {
     }
 }
 
-/// The published buckets that a call draws on: name, burst, refill a second.
-fn buckets(api: &str, action: &str) -> Vec<(String, f64, f64)> {
+/// The published buckets that a call draws on: name, burst, refill a second, and the call's cost.
+fn buckets(api: &str, request: &Request) -> Vec<(String, f64, f64, f64)> {
+    let action = request.action;
     let reads = action.starts_with("Describe") || action.starts_with("List");
+    let one = |name: &str, burst, refill| (name.to_string(), burst, refill, 1.0);
     match (api, action) {
-        ("ec2", _) if reads => vec![(action.into(), 100.0, 20.0)],
-        ("ec2", "DeleteNetworkInterface" | "DeleteVolume" | "TerminateInstances") => vec![(action.into(), 100.0, 5.0)],
-        ("ec2", "DeleteVpcEndpoints") => vec![(action.into(), 4.0, 0.3)],
-        ("ec2", _) => vec![(action.into(), 50.0, 5.0)],
-        ("elb" | "elbv2", _) if reads => vec![(api.into(), 40.0, 10.0)],
-        ("elb" | "elbv2", _) => vec![(api.into(), 40.0, 10.0), (format!("{api} changes"), 20.0, 3.0)],
-        ("route53", _) => vec![(api.into(), 50.0, 10.0)],
+        ("ec2", _) if reads => vec![one(action, 100.0, 20.0)],
+        ("ec2", "TerminateInstances") => {
+            let instances = request.list("InstanceId").len() as f64;
+            vec![one(action, 100.0, 5.0), ("instances".into(), 1000.0, 20.0, instances)]
+        }
+        ("ec2", "DeleteNetworkInterface" | "DeleteVolume") => vec![one(action, 100.0, 5.0)],
+        ("ec2", "DeleteVpcEndpoints") => vec![one(action, 4.0, 0.3)],
+        ("ec2", _) => vec![one(action, 50.0, 5.0)],
+        ("elb" | "elbv2", _) if reads => vec![one(api, 40.0, 10.0)],
+        ("elb" | "elbv2", _) => vec![one(api, 40.0, 10.0), one(&format!("{api} changes"), 20.0, 3.0)],
+        ("route53", _) => vec![one(api, 50.0, 10.0)],
         _ => Vec::new(),
     }
 }
@@ -67,7 +74,8 @@ impl Account {
         strikes
     }
 
-    pub(super) fn admit(&mut self, api: &str, action: &str) -> Result<(), Refusal> {
+    pub(super) fn admit(&mut self, api: &str, request: &Request) -> Result<(), Refusal> {
+        let action = request.action;
         let throttled = match api {
             "ec2" => Refusal { status: 503, ..Refusal::new("RequestLimitExceeded", "Request limit exceeded.") },
             _ => Refusal::new("Throttling", "Rate exceeded"),
@@ -81,13 +89,13 @@ impl Account {
         if self.strikes("server error", self.faults.server_errors) {
             return Err(Refusal { status: 500, ..Refusal::new("InternalError", "An internal error has occurred") });
         }
-        for (name, burst, refill) in buckets(api, action) {
+        for (name, burst, refill, cost) in buckets(api, request) {
             let (tokens, then) = self.buckets.entry(name).or_insert((burst, self.now));
             (*tokens, *then) = (burst.min(*tokens + (self.now - *then).as_secs_f64() * refill), self.now);
-            if *tokens < 1.0 {
+            if *tokens < cost {
                 return Err(throttled);
             }
-            *tokens -= 1.0;
+            *tokens -= cost;
         }
         Ok(())
     }

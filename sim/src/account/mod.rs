@@ -12,7 +12,7 @@ pub use others::record_id;
 pub use wire::Refusal;
 
 use crate::seconds;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::time::Duration;
 use tokio::time::Instant;
 
@@ -106,6 +106,8 @@ pub struct Account {
     pub calls: Vec<Call>,
     pub dice: fastrand::Rng,
     pub recursion_allowed: bool,
+    /// Delays that are dealt in turn to each load balancer or instance as it is deleted, in place of its own.
+    pub dealt: HashMap<Kind, VecDeque<Duration>>,
     /// What is older than this is never hidden by a stale read.
     pub request_began: Instant,
     pub(crate) invocations: Vec<String>,
@@ -128,6 +130,7 @@ impl Account {
             calls: Vec::new(),
             dice: fastrand::Rng::with_seed(seed),
             recursion_allowed: true,
+            dealt: HashMap::new(),
             request_began: Instant::now(),
             invocations: Vec::new(),
             now: Instant::now(),
@@ -235,22 +238,29 @@ impl Account {
 
     /// Begins a slow removal, whatever protects it.
     pub fn retire(&mut self, id: &str) {
+        let dealt = self.deal(id);
         let item = self.item(id);
         item.leaving = true;
-        let (id, linger) = (id.to_string(), item.linger);
+        let (id, linger) = (id.to_string(), dealt.unwrap_or(item.linger));
         self.later(linger, move |account| account.vanish(&id));
     }
 
     pub fn vanish(&mut self, id: &str) {
         let now = self.now;
         self.item(id).gone.get_or_insert(now);
-        let children: Vec<_> = self.children(id).map(|child| (child.id.clone(), child.linger)).collect();
+        let dealt = if self.item(id).leaving { None } else { self.deal(id) };
+        let linger = |child: &Item| dealt.filter(|_| child.kind == Kind::Interface).unwrap_or(child.linger);
+        let children: Vec<_> = self.children(id).map(|child| (child.id.clone(), linger(child))).collect();
         for (id, linger) in children {
             self.later(linger, move |account| match account.item(&id) {
                 child if child.outlives_parent => child.parent = None,
                 _ => account.vanish(&id),
             });
         }
+    }
+
+    fn deal(&mut self, id: &str) -> Option<Duration> {
+        self.dealt.get_mut(&self.items[id].kind)?.pop_front()
     }
 
     /// A delay within these bounds, in seconds.

@@ -103,7 +103,7 @@ impl Account {
             resources: Vec::new(),
             error: None,
         });
-        let reply = self.admit(api, &action).and_then(|()| match api {
+        let reply = self.admit(api, &request).and_then(|()| match api {
             "ec2" => self.ec2(&request),
             "elb" => self.elb(Kind::Classic, &request),
             "elbv2" => self.elb(Kind::Balancer, &request),
