@@ -104,11 +104,32 @@ impl Aws {
         I: IntoIterator<Item = T>,
         E: ProvideErrorMetadata + Error + 'static,
     {
+        self.list_until(call, pace, request, reduce, |_| false).await
+    }
+
+    /// Stops before the first item that is known.
+    pub(super) async fn list_until<P, T, E, I>(
+        &self,
+        call: Call,
+        pace: Pace,
+        request: impl Fn() -> PaginationStream<Sent<P, E>>,
+        reduce: impl Fn(P) -> I,
+        is_known: impl Fn(&T) -> bool,
+    ) -> Result<Vec<T>, Failure>
+    where
+        I: IntoIterator<Item = T>,
+        E: ProvideErrorMetadata + Error + 'static,
+    {
         self.patiently(|| async {
             self.buckets.admit(call, pace).await;
             let (mut pages, mut items, mut paid) = (request(), Vec::new(), true);
             while let Some(page) = pages.next().await {
-                items.extend(reduce(page.map_err(|error| call.explain(error))?));
+                for item in reduce(page.map_err(|error| call.explain(error))?) {
+                    if is_known(&item) {
+                        return Ok(items);
+                    }
+                    items.push(item);
+                }
                 // Only its arrival shows that there was another page.
                 if !std::mem::take(&mut paid) {
                     self.buckets.admit(call, pace).await;

@@ -63,7 +63,8 @@ impl Buckets {
 
     fn bucket(&self, key: Key, burst: usize, rate: f64) -> Rc<RateLimiter> {
         let interval = Duration::from_millis((1000.0 / rate).ceil() as u64);
-        let initial = if self.resumed.get() && (key.1 == "changes" || key.1.starts_with("Delete")) { 1 } else { burst };
+        let is_for_deletions = matches!(key.1, "changes" | "instances") || key.1.starts_with("Delete");
+        let initial = if self.resumed.get() && is_for_deletions { 1 } else { burst };
         let new = || Rc::new(RateLimiter::builder().max(burst).initial(initial).refill(1).interval(interval).build());
         self.limiters.borrow_mut().entry(key).or_insert_with(new).clone()
     }

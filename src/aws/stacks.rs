@@ -3,7 +3,10 @@
 use super::calls::{Call, Service::CloudFormation};
 use super::{Aws, Pace, text};
 use crate::failure::{Failure, unless_gone};
+use aws_sdk_cloudformation::operation::describe_stack_events::DescribeStackEventsOutput;
 use std::collections::HashMap;
+
+const EVENTS: Call = Call(CloudFormation, "DescribeStackEvents");
 
 #[derive(Clone, Debug)]
 pub struct Stack {
@@ -75,30 +78,28 @@ impl Aws {
         self.read(Call(CloudFormation, "DeleteStack"), Pace::Full, || request.clone().send()).await.map(drop)
     }
 
-    /// The events after this one, oldest first. Without one, the latest page.
+    pub async fn latest_stack_event(&self, id: &str) -> Result<Option<String>, Failure> {
+        let request = self.cloudformation().describe_stack_events().stack_name(id);
+        let page = self.read(EVENTS, Pace::Full, || request.clone().send()).await?;
+        Ok(page.stack_events().first().map(|event| text(event.event_id())))
+    }
+
+    /// The events after this one, oldest first.
     pub async fn stack_events(&self, id: &str, after: Option<&str>) -> Result<Vec<StackEvent>, Failure> {
-        let mut request = self.cloudformation().describe_stack_events().stack_name(id);
-        let mut events = Vec::new();
-        loop {
-            let page = self
-                .read(Call(CloudFormation, "DescribeStackEvents"), Pace::Polling, || request.clone().send())
-                .await?;
-            let before = events.len();
-            events.extend(page.stack_events().iter().take_while(|it| it.event_id() != after).map(|it| StackEvent {
+        let pages = || self.cloudformation().describe_stack_events().stack_name(id).into_paginator().send();
+        let events = |page: DescribeStackEventsOutput| {
+            page.stack_events.into_iter().flatten().map(|it| StackEvent {
                 id: text(it.event_id()),
                 resource: StackResource {
                     logical_id: text(it.logical_resource_id()),
                     resource_type: text(it.resource_type()),
-                    physical_id: it.physical_resource_id.clone(),
                     status: text(it.resource_status().map(|status| status.as_str())),
                     reason: text(it.resource_status_reason()),
+                    physical_id: it.physical_resource_id,
                 },
-            }));
-            if after.is_none() || events.len() - before < page.stack_events().len() || page.next_token.is_none() {
-                events.reverse();
-                return Ok(events);
-            }
-            request = request.set_next_token(page.next_token);
-        }
+            })
+        };
+        let newest_first = self.list_until(EVENTS, Pace::Polling, pages, events, |it| Some(&*it.id) == after).await?;
+        Ok(newest_first.into_iter().rev().collect())
     }
 }

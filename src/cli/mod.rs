@@ -3,8 +3,10 @@
 mod arguments;
 mod check;
 mod orphans;
+mod plan;
 mod render;
 mod rescue;
+mod run;
 mod session;
 mod teardown;
 mod terminal;

@@ -3,7 +3,6 @@
 use super::session::Session;
 use super::{Error, Report, Status, render};
 use crate::aws::Scope;
-use crate::names;
 use crate::plan::{Detail, Resource, ownership};
 use itertools::Itertools;
 use serde_json::json;
@@ -35,12 +34,8 @@ impl Session<'_> {
                     ],
                 )
             });
-            // A tag's value is anyone's text, so only a legal name goes into a command.
-            let vpcs = found
-                .iter()
-                .filter_map(|it| it.vpc.as_deref())
-                .unique()
-                .filter(|_| names::cluster(name).is_ok_and(|it| it.name == name));
+            let vpcs =
+                found.iter().filter_map(|it| it.vpc.as_deref()).unique().filter(|_| ownership::is_cluster_name(name));
             let next = render::lines(vpcs.map(|vpc| format!("Next: eks-teardown plan --cluster {name} --vpc {vpc}")));
             let state = if possibly_alive { "possibly alive, as instances of it are running" } else { "gone" };
             text += &(render::paragraphs(&[

@@ -68,11 +68,12 @@ impl Session<'_> {
             patients.extend(self.examine(&family, declared, sweep, vpc, role).await?);
         }
 
-        let mut plans = Vec::new();
+        let (mut plans, mut previews) = (Vec::new(), Vec::new());
         for patient in &patients {
             let Some((teardown, policy)) = self.first_step(patient).await? else { continue };
             self.terminal.show(&(self.describe(policy, teardown.plan()) + &render::halts(teardown.plan())));
             plans.push(self.document(policy, teardown.plan()));
+            previews.push((patient, teardown, policy));
         }
         let report = |status, text: String| Report {
             status,
@@ -86,12 +87,14 @@ impl Session<'_> {
             let clusters = itertools::join(family.clusters().map(|(cluster, _)| cluster), " and ");
             self.terminal.confirm(&format!("Clear cluster {clusters} and delete {name} in {}?", self.place()))?;
         }
-        for patient in &patients {
-            let Some((teardown, policy)) = self.first_step(patient).await? else { continue };
-            let outcome = self.carry_out(teardown, policy, &flags.run).await?;
-            // The sweep will take what could not be drained.
-            if outcome.status != Status::Done && outcome.json["partly_drained"] != true {
-                return Ok(outcome);
+        for (patient, teardown, policy) in previews {
+            // A preview grows old while a question stands, or another cluster is cleared.
+            let is_fresh = flags.run.yes && patients.len() == 1;
+            let step = if is_fresh { Some((teardown, policy)) } else { self.first_step(patient).await? };
+            let Some((teardown, policy)) = step else { continue };
+            let ended = self.carry_out(teardown, policy, &flags.run).await?;
+            if !ended.did_all_it_could {
+                return Ok(ended.report);
             }
         }
         patients.retain(|patient| patient.drain.is_some());
@@ -212,7 +215,7 @@ impl Session<'_> {
         mut standing: Vec<Patient>,
         flags: &SweepFlags,
     ) -> Result<Followed, Error> {
-        let mut latest = self.aws.stack_events(&stack.id, None).await?.pop().map(|event| event.id);
+        let mut latest = self.aws.latest_stack_event(&stack.id).await?;
         self.aws.delete_stack(&stack.id).await?;
         let mut swept_meanwhile = false;
         loop {
@@ -232,9 +235,9 @@ impl Session<'_> {
                     continue;
                 }
                 let teardown = self.preview(None, policy).await.map_err(|stop| stopped(stop, &policy.cluster))?;
-                let outcome = self.carry_out(teardown, policy, &flags.run).await?;
-                if outcome.status != Status::Done {
-                    return Ok(Followed::Unswept(outcome));
+                let ended = self.carry_out(teardown, policy, &flags.run).await?;
+                if !ended.did_all_it_could {
+                    return Ok(Followed::Unswept(ended.report));
                 }
                 swept_meanwhile = true;
             }

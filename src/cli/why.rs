@@ -8,6 +8,7 @@ use crate::cloudformation::family::{Declared, Family};
 use crate::names::{self, Named, printable};
 use crate::plan::Inventory;
 use crate::plan::blockers::{Blockers, Node};
+use crate::plan::ownership::is_cluster_name;
 use crate::template::{CLUSTER_TYPES, STACK_TYPE};
 use console::style;
 use futures::future::try_join_all;
@@ -136,7 +137,7 @@ impl Session<'_> {
                     node.fix =
                         Some(format!("delete its records. For external-dns's, rescue with --hosted-zone-ids {id}"));
                 }
-                _ if CLUSTER_TYPES.contains(&kind) && names::cluster(&id).is_ok() => {
+                _ if CLUSTER_TYPES.contains(&kind) && is_cluster_name(&id) => {
                     node.blockers = self.foreign_compute(&family, &id).await?
                 }
                 _ => {}

@@ -56,7 +56,7 @@ impl Attempt<'_> {
             None if self.is_last && teardown.is_clear() => Outcome::Success(None),
             None => {
                 let state = format!("cluster {} was not clear yet", policy.cluster);
-                self.out_of_time(teardown.memory().clone(), &state, teardown.plan().explain()).await
+                self.out_of_time(teardown.take_stock(), &state, teardown.plan().explain()).await
             }
         };
         if properties.dry_run || matches!(outcome, Outcome::Continued) {

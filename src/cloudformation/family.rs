@@ -4,6 +4,7 @@ use crate::aws::stacks::{Stack, StackResource};
 use crate::aws::{Aws, Pace};
 use crate::failure::{Class, Failure};
 use crate::names::Named;
+use crate::plan::ownership::is_cluster_name;
 use crate::plan::{Id, StackHoldings};
 use crate::template::retention::Ending;
 use crate::template::{CLUSTER_TYPES, STACK_TYPE, Template};
@@ -64,9 +65,7 @@ impl Family {
 
     pub fn attempted_clusters(&self) -> impl Iterator<Item = (&str, Declared<'_>)> {
         let clusters = self.resources().filter(|it| CLUSTER_TYPES.contains(&it.resource.resource_type.as_str()));
-        clusters.filter_map(|it| {
-            Some((it.resource.physical_id.as_deref().filter(|id| crate::names::cluster(id).is_ok())?, it))
-        })
+        clusters.filter_map(|it| Some((it.resource.physical_id.as_deref().filter(|id| is_cluster_name(id))?, it)))
     }
 
     /// The cluster of this name, unless the family has already deleted it.

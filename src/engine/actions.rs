@@ -21,10 +21,13 @@ const UNSEEN_HOLDER: Duration = Duration::from_secs(600);
 pub struct Job {
     subjects: Vec<Subject>,
     action: Action,
+    /// After an attempt, the next must pause until then.
+    due_at: Timestamp,
 }
 
 #[derive(Default)]
 struct Lane {
+    /// In the order in which they are due.
     ready: VecDeque<Job>,
     in_flight: usize,
     /// A missing right fails every call of a kind, so each resource need not wait out the patience for itself.
@@ -59,27 +62,36 @@ impl Actions {
         for step in objects.iter().chain(resources.iter().rev()).filter(|step| !self.busy.contains(&step.subject.id)) {
             let (Some(action), subject) = (step.ready(), step.subject.clone()) else { continue };
             // What a batch failed to do is done singly, so one bad member spoils nothing else.
-            let is_fresh = *action == plain && !self.attempts.contains_key(&subject.id);
+            let earlier = self.attempts.get(&subject.id);
+            let is_fresh = *action == plain && earlier.is_none();
+            let due_at = earlier.filter(|it| it.action == *action).map_or(Timestamp::MIN, |it| it.next_at);
             match inventory.get(subject.kind, &subject.id).and_then(batch_key).filter(|_| is_fresh) {
                 Some((key, size)) => batches.entry((subject.kind, key)).or_insert((size, Vec::new())).1.push(subject),
-                None => self
-                    .lanes
-                    .entry(subject.kind)
-                    .or_default()
-                    .ready
-                    .push_back(Job { subjects: vec![subject], action: action.clone() }),
+                None => self.lanes.entry(subject.kind).or_default().ready.push_back(Job {
+                    subjects: vec![subject],
+                    action: action.clone(),
+                    due_at,
+                }),
             }
         }
         for ((kind, _), (size, subjects)) in batches {
-            let jobs = subjects.chunks(size).map(|batch| Job { subjects: batch.to_vec(), action: plain.clone() });
-            self.lanes.entry(kind).or_default().ready.extend(jobs);
+            let job =
+                |batch: &[Subject]| Job { subjects: batch.to_vec(), action: plain.clone(), due_at: Timestamp::MIN };
+            self.lanes.entry(kind).or_default().ready.extend(subjects.chunks(size).map(job));
         }
+        self.lanes.values_mut().for_each(|lane| lane.ready.make_contiguous().sort_by_key(|job| job.due_at));
+    }
+
+    /// How many calls wait their turn at AWS. Kubernetes takes its own as fast as they come.
+    pub fn queued(&self) -> usize {
+        let limited = self.lanes.iter().filter(|(kind, _)| **kind != Kind::Object);
+        limited.map(|(_, lane)| lane.ready.len()).sum()
     }
 
     /// When the first job that is pausing may be tried again.
     pub fn next_due(&self, now: Timestamp) -> Option<Timestamp> {
         let open = self.lanes.values().filter(|lane| lane.in_flight < IN_FLIGHT_PER_KIND);
-        open.flat_map(|lane| &lane.ready).filter_map(|job| due_at(&self.attempts, job)).filter(|time| *time > now).min()
+        open.filter_map(|lane| Some(lane.ready.front()?.due_at)).filter(|time| *time > now).min()
     }
 
     pub fn start<'a>(
@@ -90,7 +102,6 @@ impl Actions {
         now: Timestamp,
     ) -> Vec<Task<'a>> {
         let mut tasks = Vec::new();
-        let is_due = |job: &Job| due_at(&self.attempts, job).is_none_or(|time| time <= now);
         let mut balancers_wait = false;
         for (kind, lane) in &mut self.lanes {
             // Both draw on one rate limit, and only a load balancer has a long delay behind it.
@@ -98,13 +109,13 @@ impl Actions {
                 continue;
             }
             while lane.in_flight < IN_FLIGHT_PER_KIND
-                && let Some(job) = lane.ready.iter().position(is_due).and_then(|position| lane.ready.remove(position))
+                && let Some(job) = lane.ready.pop_front_if(|job| job.due_at <= now)
             {
                 lane.in_flight += 1;
                 self.busy.extend(job.subjects.iter().map(|subject| subject.id.clone()));
                 tasks.push(perform(job, aws, cluster, inventory));
             }
-            balancers_wait |= *kind == Kind::LoadBalancer && lane.ready.iter().any(is_due);
+            balancers_wait |= *kind == Kind::LoadBalancer && lane.ready.front().is_some_and(|job| job.due_at <= now);
         }
         tasks
     }
@@ -174,11 +185,6 @@ impl Actions {
         }
         Ok(())
     }
-}
-
-fn due_at(attempts: &HashMap<Id, Attempts>, job: &Job) -> Option<Timestamp> {
-    let earlier = attempts.get(&job.subjects.first()?.id)?;
-    (earlier.action == job.action).then_some(earlier.next_at)
 }
 
 fn perform<'a>(job: Job, aws: &'a Aws, cluster: Option<&'a Cluster>, inventory: &Inventory) -> Task<'a> {

@@ -9,19 +9,22 @@ use crate::aws::{Aws, Pace};
 use crate::clock::Clock;
 use crate::failure::{Class, Failure};
 use crate::kubernetes::{Change, Cluster, Part};
-use crate::plan::{
-    Answer, Inventory, Kind, Memory, Phase, Plan, Planner, Policy, Question, Resource, RunningNodes, STALE_READS,
-};
+use crate::plan::{Answer, Inventory, Memory, PassedChecks, Plan, Planner, Policy, Question, Resource, STALE_READS};
 use actions::{Actions, Job};
-use futures::future::{LocalBoxFuture, try_join_all};
+use futures::future::LocalBoxFuture;
 use futures::stream::{self, FuturesUnordered, LocalBoxStream};
-use futures::{FutureExt, StreamExt};
+use futures::{FutureExt, Stream, StreamExt, TryStreamExt};
 use jiff::{SignedDuration, Timestamp};
 use observations::{Observations, Poll};
 use safeguards::Safeguards;
 
 /// Planning takes time in step with the plan's size, so a large one is made less often.
 const PLANNING_GAP_PER_STEP: SignedDuration = SignedDuration::from_micros(100);
+/// While a rate limit holds calls in a queue, a new plan is in no hurry. This is a twentieth or less of what each call
+/// adds to the wait, so however long the queue, planning costs a fixed amount for each resource.
+const PLANNING_GAP_PER_QUEUED_CALL: SignedDuration = SignedDuration::from_millis(10);
+/// The log's reminders come from plans.
+const LONGEST_PLANNING_GAP: SignedDuration = SignedDuration::from_secs(30);
 
 /// Why a teardown ended with work left.
 #[derive(Debug)]
@@ -69,14 +72,16 @@ pub struct Teardown<'a> {
 
 impl<'a> Teardown<'a> {
     /// Sweep has no cluster.
-    pub fn new(aws: &'a Aws, cluster: Option<&'a Cluster>, policy: Policy, memory: Memory, clock: Clock) -> Self {
+    pub fn new(aws: &'a Aws, cluster: Option<&'a Cluster>, policy: Policy, mut memory: Memory, clock: Clock) -> Self {
+        let mut inventory = Inventory::default();
+        inventory.answers.extend(std::mem::take(&mut memory.passed_checks).into_answers());
         Self {
             aws,
             cluster,
             clock,
             observations: Observations::new(aws, &policy, clock),
             planner: Planner::new(policy, memory),
-            inventory: Inventory::default(),
+            inventory,
             plan: Plan::default(),
 
             changes: stream::pending().boxed_local(),
@@ -94,8 +99,10 @@ impl<'a> Teardown<'a> {
         &self.plan
     }
 
-    pub fn memory(&self) -> &Memory {
-        &self.planner.memory
+    /// Brings the plan up to date, and gives what the next invocation should know.
+    pub fn take_stock(&mut self) -> Memory {
+        self.plan = self.planner.plan(&self.inventory, self.clock.now());
+        Memory { passed_checks: PassedChecks::of(&self.inventory, &self.plan), ..self.planner.memory.clone() }
     }
 
     /// Reads all that the first plan needs, and changes nothing.
@@ -129,15 +136,8 @@ impl<'a> Teardown<'a> {
 
     /// What Sweep would make of the previewed account, were the cluster gone.
     pub async fn preview_sweep(&self) -> Result<Plan, Stop> {
-        let policy =
-            Policy { phase: Phase::Sweep, running_nodes: RunningNodes::AreOrphans, ..self.planner.policy.clone() };
-        let mut inventory = self.inventory.clone();
-        inventory.objects.clear();
-        // Node groups are deleted before their cluster.
-        let nodes =
-            self.inventory.of_kind(Kind::Instance).filter(|it| it.tag("eks:cluster-name") == Some(&policy.cluster));
-        nodes.for_each(|node| inventory.get_mut(Kind::Instance, &node.id).into_iter().for_each(|it| it.leaving = true));
-        informed_plan(self.aws, &mut Planner::new(policy, Memory::default()), &mut inventory, self.clock).await
+        let (mut planner, mut inventory) = self.planner.once_cluster_is_gone(&self.inventory);
+        informed_plan(self.aws, &mut planner, &mut inventory, self.clock).await
     }
 
     pub fn inventory(&self) -> &Inventory {
@@ -151,7 +151,7 @@ impl<'a> Teardown<'a> {
         let (mut planned_at, mut is_stale) = (Timestamp::MIN, true);
         loop {
             let now = self.clock.now();
-            let may_plan_at = planned_at + PLANNING_GAP_PER_STEP * self.plan.steps.len() as i32;
+            let may_plan_at = planned_at + self.planning_gap();
             is_stale |= self.plan.review_at.is_some_and(|time| time <= now);
             if is_stale && may_plan_at <= now {
                 (planned_at, is_stale) = (now, false);
@@ -175,12 +175,21 @@ impl<'a> Teardown<'a> {
             tokio::select! {
                 biased;
                 Some(event) = self.tasks.next() => self.absorb(event)?,
-                survey = self.observations.survey() => self.observations.absorb_survey(survey?, &mut self.inventory),
+                survey = self.observations.survey() => {
+                    self.observations.absorb_survey(survey?, &mut self.inventory);
+                    // It may show a veto on something that is queued.
+                    planned_at = Timestamp::MIN;
+                }
                 Some(changes) = self.changes.next() => self.absorb_changes(changes)?,
                 () = self.clock.sleep_until(wake_at.unwrap_or(now + SignedDuration::from_mins(1))) => continue,
             }
             is_stale = true;
         }
+    }
+
+    fn planning_gap(&self) -> SignedDuration {
+        let for_size = PLANNING_GAP_PER_STEP * self.plan.steps.len() as i32;
+        for_size.max(PLANNING_GAP_PER_QUEUED_CALL * self.actions.queued() as i32).min(LONGEST_PLANNING_GAP)
     }
 
     /// Sets going what a new plan asks for, or ends the teardown.
@@ -190,7 +199,7 @@ impl<'a> Teardown<'a> {
             return None;
         }
         if !self.plan.questions.is_empty() {
-            self.wait_for(ask(self.aws, self.plan.questions.clone()).map(Event::Answered).boxed_local());
+            self.wait_for(ask(self.aws, self.plan.questions.clone()).try_collect().map(Event::Answered).boxed_local());
             return None;
         }
         if !self.plan.halts.is_empty() {
@@ -275,13 +284,15 @@ async fn informed_plan(
         if plan.questions.is_empty() {
             return Ok(plan);
         }
-        inventory.answers.extend(ask(aws, plan.questions).await.map_err(Stop::Aws)?);
+        // One by one, so that none is lost if time runs out.
+        let mut answers = ask(aws, plan.questions);
+        while let Some((question, answer)) = answers.try_next().await.map_err(Stop::Aws)? {
+            inventory.answers.insert(question, answer);
+        }
     }
 }
 
-async fn ask(aws: &Aws, questions: Vec<Question>) -> Result<Vec<(Question, Answer)>, Failure> {
-    try_join_all(
-        questions.into_iter().map(async |question| aws.answer(&question).await.map(|answer| (question, answer))),
-    )
-    .await
+fn ask(aws: &Aws, questions: Vec<Question>) -> impl Stream<Item = Result<(Question, Answer), Failure>> + Unpin {
+    let answer = async |question| aws.answer(&question).await.map(|answer| (question, answer));
+    questions.into_iter().map(answer).collect::<FuturesUnordered<_>>()
 }

@@ -2,8 +2,8 @@
 
 use crate::clock::Clock;
 use crate::plan::{Action, Blocker, Id, Kind, Plan, Step, Subject};
+use hashbrown::{HashMap, HashSet};
 use itertools::Itertools;
-use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 use tracing::{info, warn};
 

@@ -6,7 +6,6 @@ mod kinds;
 mod notes;
 mod objects;
 mod reduce;
-pub mod selector;
 mod token;
 mod watch;
 mod webhooks;

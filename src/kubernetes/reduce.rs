@@ -1,6 +1,6 @@
 //! Reads from each kind of object the little that the planner needs. `None` means that it is of no interest.
 
-use crate::plan::controllers::{CONTROLLERS, controller_of};
+use crate::plan::controllers::{CONTROLLERS, is_guarded};
 use crate::plan::object::Role;
 use crate::plan::{Id, dns};
 use jiff::{SignedDuration, Timestamp};
@@ -24,10 +24,6 @@ fn balanced(object: &DynamicObject, path: &str, field: &str) -> Option<Role> {
     Some(Role::Balanced { hostnames: items(object, path).filter_map(|it| it[field].as_str()).map(dns::host).collect() })
 }
 
-fn is_guarded(object: &DynamicObject) -> bool {
-    object.finalizers().iter().any(|finalizer| controller_of(finalizer).is_some())
-}
-
 /// The path of an object that this one names in its own namespace, unless it gives another.
 fn neighbour(object: &DynamicObject, namespace: Option<&str>, name: &str) -> String {
     format!("{}/{name}", namespace.or(object.metadata.namespace.as_deref()).unwrap_or_default())
@@ -43,7 +39,7 @@ pub fn ingress(object: &DynamicObject) -> Option<Role> {
 }
 
 pub fn service(object: &DynamicObject) -> Option<Role> {
-    ingress(object).filter(|_| text(object, "/spec/type") == Some("LoadBalancer") || is_guarded(object))
+    ingress(object).filter(|_| text(object, "/spec/type") == Some("LoadBalancer") || is_guarded(object.finalizers()))
 }
 
 pub fn gateway(object: &DynamicObject) -> Option<Role> {
@@ -87,7 +83,7 @@ pub fn node_claim(object: &DynamicObject) -> Option<Role> {
 
 pub fn node(object: &DynamicObject) -> Option<Role> {
     let auto_mode = object.labels().get("eks.amazonaws.com/compute-type").is_some_and(|kind| kind == "auto");
-    (is_guarded(object) && !auto_mode).then(|| Role::Node {
+    (is_guarded(object.finalizers()) && !auto_mode).then(|| Role::Node {
         instance: text(object, "/spec/providerID").and_then(aws_id),
         node_name: object.metadata.name.clone(),
         pool: pool_of(object),

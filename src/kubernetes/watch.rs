@@ -7,6 +7,7 @@ use crate::plan::Id;
 use crate::plan::object::{Object, Role};
 use futures::stream::{self, LocalBoxStream};
 use futures::{StreamExt, TryStreamExt, future};
+use itertools::Itertools;
 use kube::api::{Api, DynamicObject};
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{self, Event, watcher};
@@ -137,8 +138,11 @@ impl Change {
 fn reduce(kind: &Watched, object: &DynamicObject) -> Option<Object> {
     let metadata = &object.metadata;
     let namespace = kind.also_delete.as_ref().and_then(|wanted| wanted.namespace.as_ref());
+    let role = (kind.reduce)(object).filter(|_| namespace.is_none() || namespace == metadata.namespace.as_ref())?;
+    let path = metadata.namespace.iter().chain(&metadata.name).join("/");
     Some(Object {
-        role: (kind.reduce)(object).filter(|_| namespace.is_none() || namespace == metadata.namespace.as_ref())?,
+        role,
+        label: format!("{} {path}", kind.api.kind).into(),
         selected: kind.also_delete.is_some(),
         uid: metadata.uid.as_deref()?.into(),
         api: kind.api.clone(),

@@ -1,6 +1,7 @@
 //! Load balancers, their target groups, and the certificates that count them as users.
 
-use super::links::{is_guarded, routes_of};
+use super::controllers::is_guarded;
+use super::links::routes_of;
 use super::object::Object;
 use super::targets::Targets;
 use super::*;
@@ -16,9 +17,11 @@ pub fn load_balancers(draft: &mut Draft) {
     for (resource, balancer) in inventory.load_balancers() {
         let tag = ownership::evidence(resource, policy);
         let made_for = ownership::made_for(resource).filter(|_| tag.is_some());
-        let pointing = draft.links.find(&balancer.dns).iter().filter(|object| tag.is_some() || is_guarded(object));
+        let pointing =
+            draft.links.find(&balancer.dns).iter().filter(|object| tag.is_some() || is_guarded(&object.finalizers));
         let objects = made_for.iter().flat_map(|key| draft.links.find(key)).chain(pointing).copied().collect_vec();
-        let owner = objects.iter().find(|object| is_guarded(object) && policy.covers(object.namespace.as_deref()));
+        let owner =
+            objects.iter().find(|object| is_guarded(&object.finalizers) && policy.covers(object.namespace.as_deref()));
         let noted = draft.memory.load_balancers.get(&balancer.handle).filter(|noted| noted.dns == balancer.dns);
 
         let wanted = owner.is_some() || noted.is_some();
@@ -27,7 +30,10 @@ pub fn load_balancers(draft: &mut Draft) {
                 (tag, Verdict::Delete, ownership::veto(resource, &policy.cluster))
             }
             None if wanted => {
-                let object = owner.map(|object| object.label()).or_else(|| noted?.made_for.clone()).unwrap_or_default();
+                let object = owner
+                    .map(|object| object.label.to_string())
+                    .or_else(|| noted?.made_for.clone())
+                    .unwrap_or_default();
                 (Evidence::PointedAt { object }, Verdict::Await, unproven_veto(draft, resource))
             }
             _ => {
@@ -105,13 +111,13 @@ fn vetoed_parts(draft: &Draft) -> HashMap<String, Veto> {
 fn shared_with(draft: &Draft, objects: &[&Object], target_groups: &[&Id]) -> Option<Veto> {
     let bindings = target_groups.iter().flat_map(|group| draft.links.find(group));
     let gateways = objects.iter().filter(|object| object.api.kind == "Gateway");
-    let routes = gateways.flat_map(|gateway| draft.links.find(&routes_of(&gateway.path())));
+    let routes = gateways.flat_map(|gateway| draft.links.find(&routes_of(gateway.path())));
     let outsider = objects
         .iter()
         .chain(routes)
         .chain(bindings)
         .find(|object| !draft.policy.covers(object.namespace.as_deref()))?;
-    Some(Veto::OtherNamespace { object: outsider.label() })
+    Some(Veto::OtherNamespace { object: outsider.label.to_string() })
 }
 
 /// The kept load balancers, by what they were made for. Their other parts stay too, attached or not.
@@ -136,7 +142,7 @@ pub fn target_groups(draft: &mut Draft) {
             if let Some(veto) = kept_user
                 && let Some(binding) = draft.links.find(&resource.id).first()
             {
-                draft.add(resource, Evidence::PointedAt { object: binding.label() }, Verdict::Keep(veto));
+                draft.add(resource, Evidence::PointedAt { object: binding.label.to_string() }, Verdict::Keep(veto));
                 draft.links.link_by(resource, [&*resource.id]);
             }
             continue;

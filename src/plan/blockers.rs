@@ -114,7 +114,7 @@ impl<'a> Blockers<'a> {
 
     fn node(&self, resource: &Resource, by_hand: String) -> Node {
         let (owner, fix) = match self.steps.get(&resource.id) {
-            Some((cluster, step)) if step.goes() && crate::names::cluster(cluster).is_ok() => {
+            Some((cluster, step)) if step.goes() && ownership::is_cluster_name(cluster) => {
                 let drained = resource.kind() == Kind::LoadBalancer
                     || matches!(step.evidence, Evidence::Tag { maker: controllers::LOAD_BALANCER_CONTROLLER, .. });
                 let fix = match self.living_clusters.contains(cluster) {

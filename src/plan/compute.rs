@@ -24,7 +24,7 @@ pub fn instances(draft: &mut Draft) {
             (Some(evidence), _) => draft.judge(resource, evidence, None),
             (None, Some(node)) => {
                 let verdict = ownership::veto(resource, &policy.cluster).map_or(Verdict::Await, Verdict::Keep);
-                draft.add(resource, Evidence::PointedAt { object: node.label() }, verdict)
+                draft.add(resource, Evidence::PointedAt { object: node.label.to_string() }, verdict)
             }
             (None, None) => continue,
         };

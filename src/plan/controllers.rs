@@ -32,6 +32,7 @@ pub const CLUSTER_KEY: &str = "kubernetes.io/cluster/";
 pub const LEGACY_CLUSTER_TAG: &str = "KubernetesCluster";
 /// EKS puts it on the cluster security group, and on any instance that joins the cluster.
 pub const EKS_CLUSTER_TAG: &str = "aws:eks:cluster-name";
+pub const NODE_GROUP_CLUSTER_TAG: &str = "eks:cluster-name";
 pub const CNI_DESCRIPTION: &str = "aws-K8S-";
 pub const CNI_CLUSTER_TAG: &str = "cluster.k8s.amazonaws.com/name";
 pub const KARPENTER_MARKS: &[&str] = &["karpenter.sh/nodepool", "karpenter.sh/provisioner-name", "karpenter.k8s.aws/"];
@@ -61,7 +62,7 @@ pub const MAKERS: &[Maker] = &[
     maker("EKS Auto Mode", Claim::Value("eks:eks-cluster-name"), Mark::Tag(AUTO_MODE_STACKS), BALANCING),
     maker("EKS Auto Mode", Claim::Value("eks:eks-cluster-name"), Mark::None, &[SecurityGroup, Instance, Interface]),
     maker("EKS", Claim::Value(EKS_CLUSTER_TAG), Mark::None, &[SecurityGroup]),
-    maker("EKS", Claim::Value("eks:cluster-name"), Mark::Tag(&["eks:nodegroup-name"]), &[Instance, SecurityGroup]),
+    maker("EKS", Claim::Value(NODE_GROUP_CLUSTER_TAG), Mark::Tag(&["eks:nodegroup-name"]), &[Instance, SecurityGroup]),
     // The CNI also tags ENIs that it merely finds attached.
     maker("VPC CNI", Claim::Value(CNI_CLUSTER_TAG), Mark::Description(CNI_DESCRIPTION), &[Interface]),
     maker("VPC resource controller", Claim::Key("owned"), Mark::Tag(&["eks:eni:owner"]), &[Interface]),
@@ -129,6 +130,11 @@ pub const CONTROLLERS: &[Controller] = &[
 pub fn controller_of(finalizer: &str) -> Option<&'static Controller> {
     let matches = |known: &&str| if known.ends_with('/') { finalizer.starts_with(known) } else { finalizer == *known };
     CONTROLLERS.iter().find(|controller| controller.finalizers.iter().any(matches))
+}
+
+/// Whether a known controller holds one of an object's finalizers.
+pub fn is_guarded(finalizers: &[String]) -> bool {
+    finalizers.iter().any(|finalizer| controller_of(finalizer).is_some())
 }
 
 /// The group of Ingresses that a finalizer stands for.

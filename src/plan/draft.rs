@@ -3,7 +3,7 @@
 use super::links::Links;
 use super::progress::Progress;
 use super::*;
-use std::collections::{HashMap, HashSet};
+use hashbrown::{HashMap, HashSet};
 
 pub struct Draft<'a> {
     pub policy: &'a Policy,
@@ -13,7 +13,7 @@ pub struct Draft<'a> {
     pub now: Timestamp,
     pub links: Links<'a>,
     /// Every load balancer of the Region, by handle.
-    pub by_handle: HashMap<&'a str, &'a Resource>,
+    pub by_handle: std::collections::HashMap<&'a str, &'a Resource>,
     pub plan: Plan,
     positions: HashMap<Id, usize>,
     asked: HashSet<Question>,

@@ -59,6 +59,9 @@ pub fn holders_and_rules(draft: &mut Draft) {
 }
 
 fn hold(draft: &mut Draft, group: &Id, resource: &Resource, interface: &Interface) {
+    if draft.goes(&resource.id) {
+        return draft.block(group, Blocker::after(resource));
+    }
     let (inventory, policy) = (draft.inventory, draft.policy);
     let node = interface.instance.as_ref().map(|id| inventory.get(Kind::Instance, id));
     let is_the_clusters = |resource: &Resource| clusters_of(resource).any(|cluster| cluster == policy.cluster);
@@ -73,9 +76,7 @@ fn hold(draft: &mut Draft, group: &Id, resource: &Resource, interface: &Interfac
     // Fargate's ENIs bear no mark that we can rely on. They carry this group, and EKS removes them.
     let may_be_fargates = is_cluster_group && interface.requester_managed && interface.attached && !holder.recognised;
 
-    let blocker = if draft.goes(&resource.id) {
-        Blocker::after(resource)
-    } else if !policy.sweeps() && (is_the_clusters(resource) || node.flatten().is_some_and(is_the_clusters)) {
+    let blocker = if !policy.sweeps() && (is_the_clusters(resource) || node.flatten().is_some_and(is_the_clusters)) {
         if let Some(step) = draft.going(group) {
             (step.verdict, step.waits_for) = (Verdict::Keep(Veto::LeftToSweep), Vec::new());
         }

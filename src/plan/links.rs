@@ -1,10 +1,10 @@
 //! Which objects a resource belongs to. A link says what to wait for and what to spare; it is never evidence.
 
-use super::controllers::{controller_of, ingress_group};
+use super::controllers::ingress_group;
 use super::object::{Object, Role};
 use super::{Id, Inventory, Resource, Subject};
+use hashbrown::HashMap;
 use itertools::Itertools;
-use std::collections::HashMap;
 
 #[derive(Default)]
 pub struct Links<'a> {
@@ -22,7 +22,7 @@ impl<'a> Links<'a> {
                 Role::Balanced { hostnames } => {
                     let groups = object.finalizers.iter().filter_map(|finalizer| ingress_group(finalizer));
                     let groups = groups.map(|group| format!("Ingress {group}"));
-                    groups.chain([object.label()]).chain(hostnames.iter().cloned()).collect()
+                    groups.chain([object.label.to_string()]).chain(hostnames.iter().cloned()).collect()
                 }
                 Role::Route { gateways } => gateways.iter().map(|gateway| routes_of(gateway)).collect(),
                 Role::Binding { target_group: id }
@@ -70,9 +70,4 @@ pub const NODE_CLASSES: &str = "node classes";
 
 pub fn routes_of(gateway: &str) -> String {
     format!("routes of {gateway}")
-}
-
-/// Whether a known controller holds a finalizer on it.
-pub fn is_guarded(object: &Object) -> bool {
-    object.finalizers.iter().any(|finalizer| controller_of(finalizer).is_some())
 }

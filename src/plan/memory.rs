@@ -1,6 +1,7 @@
-//! What could not be observed again once a load balancer is gone. It is noted in the cluster and in the continuation.
+//! What one invocation hands to the next. The load balancers, which cannot be observed again once they are gone, are
+//! noted in the cluster too.
 
-use super::Id;
+use super::{Id, PassedChecks};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -13,6 +14,8 @@ pub struct Memory {
     /// When each wait with a limit began, so that it outlasts an invocation.
     #[serde(default)]
     pub waiting_since: BTreeMap<Id, jiff::Timestamp>,
+    #[serde(default)]
+    pub passed_checks: PassedChecks,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

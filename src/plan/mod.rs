@@ -2,6 +2,7 @@
 
 mod balancing;
 pub mod blockers;
+mod checks;
 mod compute;
 pub mod controllers;
 pub mod dns;
@@ -24,6 +25,7 @@ mod storage;
 mod takeover;
 mod targets;
 
+pub use checks::PassedChecks;
 pub use groups::NLB_RULE_PREFIXES;
 pub use inventory::*;
 pub use memory::{Memory, Noted};
@@ -48,6 +50,20 @@ pub struct Planner {
 impl Planner {
     pub fn new(policy: Policy, memory: Memory) -> Self {
         Self { policy, memory, progress: Progress::default() }
+    }
+
+    /// What Sweep would start from, had the cluster been deleted with no Drain.
+    pub fn once_cluster_is_gone(&self, inventory: &Inventory) -> (Self, Inventory) {
+        let policy = Policy { phase: Phase::Sweep, running_nodes: RunningNodes::AreOrphans, ..self.policy.clone() };
+        let mut later = inventory.clone();
+        later.objects.clear();
+        // Node groups are deleted before their cluster.
+        let is_in_node_group =
+            |node: &&Resource| node.tag(controllers::NODE_GROUP_CLUSTER_TAG) == Some(&policy.cluster);
+        for node in inventory.of_kind(Kind::Instance).filter(is_in_node_group) {
+            later.get_mut(Kind::Instance, &node.id).into_iter().for_each(|node| node.leaving = true);
+        }
+        (Self::new(policy, Memory::default()), later)
     }
 
     pub fn plan(&mut self, inventory: &Inventory, now: Timestamp) -> Plan {

@@ -11,6 +11,8 @@ pub struct Object {
     pub api: Arc<ApiResource>,
     pub namespace: Option<String>,
     pub name: String,
+    /// Its kind and its [`Self::path`], such as `Service default/web`.
+    pub label: Id,
     pub finalizers: Vec<String>,
     /// Set once it has been deleted. For a pod, it is the end of its grace period.
     pub deletion: Option<Timestamp>,
@@ -21,12 +23,8 @@ pub struct Object {
 
 impl Object {
     /// `<namespace>/<name>`, or the name alone.
-    pub fn path(&self) -> String {
-        self.namespace.as_ref().map_or_else(|| self.name.clone(), |namespace| format!("{namespace}/{}", self.name))
-    }
-
-    pub fn label(&self) -> String {
-        format!("{} {}", self.api.kind, self.path())
+    pub fn path(&self) -> &str {
+        self.label.split_once(' ').map_or(&self.name, |(_, path)| path)
     }
 }
 

@@ -15,7 +15,6 @@ pub fn objects(draft: &mut Draft) {
             Role::Balanced { .. } => "it may own a load balancer",
             Role::Binding { .. } => "it binds a target group",
             Role::Node { .. } => "it is Karpenter's",
-
             _ => continue,
         };
         let veto = stays_for_a_resource(draft, object).or_else(|| serves_other_namespaces(draft, object));
@@ -67,9 +66,9 @@ fn stays_for_a_resource(draft: &Draft, object: &Object) -> Option<Veto> {
 }
 
 fn serves_other_namespaces(draft: &Draft, object: &Object) -> Option<Veto> {
-    let routes = (object.api.kind == "Gateway").then(|| draft.links.find(&routes_of(&object.path())))?;
+    let routes = (object.api.kind == "Gateway").then(|| draft.links.find(&routes_of(object.path())))?;
     let outsider = routes.iter().find(|route| !draft.policy.covers(route.namespace.as_deref()))?;
-    Some(Veto::OtherNamespace { object: outsider.label() })
+    Some(Veto::OtherNamespace { object: outsider.label.to_string() })
 }
 
 fn dies_with(inventory: &Inventory, service: &str, going: &[&Object]) -> bool {

@@ -6,6 +6,12 @@ use super::{Detail, Evidence, Kind, Policy, Resource, Veto};
 pub const KEEP_TAG: &str = "eks-teardown/keep";
 pub const SCALING_GROUP_TAG: &str = "aws:autoscaling:groupName";
 
+/// A tag's value is anyone's text, so only what passes this goes into a suggested command. kops's names have dots.
+pub fn is_cluster_name(text: &str) -> bool {
+    let allowed = |letter: char| letter.is_ascii_alphanumeric() || "-_.".contains(letter);
+    text.len() <= 100 && text.starts_with(|first: char| first.is_ascii_alphanumeric()) && text.chars().all(allowed)
+}
+
 /// Every cluster that claims the resource, with the row that says so.
 pub fn claims(resource: &Resource) -> impl Iterator<Item = (&str, &'static Maker)> {
     let makers = MAKERS.iter().filter(|maker| !resource.tags.is_empty() && maker.kinds.contains(&resource.kind()));

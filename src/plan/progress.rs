@@ -1,8 +1,8 @@
 //! When things last changed, from one plan to the next. A restart forgets it, which only makes us wait longer.
 
 use super::{Id, STALE_READS};
+use hashbrown::{HashMap, HashSet};
 use jiff::Timestamp;
-use std::collections::{HashMap, HashSet};
 
 #[derive(Default)]
 pub struct Progress {
@@ -18,12 +18,20 @@ pub struct Progress {
 
 /// An object that is to go.
 pub struct Watch {
-    /// Whether it is deleted, and its numbers of finalizers and of resources.
-    pub state: (bool, usize, usize),
+    pub state: State,
     pub changed_at: Timestamp,
     pub controllers: Vec<&'static str>,
     /// We have stopped waiting for its controllers.
     pub stalled: bool,
+}
+
+/// A change in any of these is progress.
+#[derive(Clone, Copy, PartialEq)]
+pub struct State {
+    pub is_deleted: bool,
+    pub finalizers: usize,
+    pub resources: usize,
+    pub aws_is_busy: bool,
 }
 
 impl Progress {

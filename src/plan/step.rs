@@ -22,7 +22,7 @@ impl From<&Resource> for Subject {
 
 impl From<&Object> for Subject {
     fn from(object: &Object) -> Self {
-        Self { kind: Kind::Object, id: object.uid.clone(), name: object.label().into() }
+        Self { kind: Kind::Object, id: object.uid.clone(), name: object.label.clone() }
     }
 }
 

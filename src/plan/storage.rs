@@ -16,7 +16,7 @@ pub fn volumes(draft: &mut Draft) {
         let claims = backed.iter().filter_map(|object| claim_of(inventory, object)).collect_vec();
         let in_scope = policy.whole_cluster()
             || (!backed.is_empty() && backed.iter().all(|object| policy.covers(claimant_namespace(object))));
-        let evidence = (backed.first().map(|object| Evidence::Backs { object: object.label() }))
+        let evidence = (backed.first().map(|object| Evidence::Backs { object: object.label.to_string() }))
             .or_else(|| ownership::evidence(resource, policy));
         let Some(evidence) = evidence.filter(|_| in_scope) else { continue };
 
@@ -51,7 +51,7 @@ pub fn volumes(draft: &mut Draft) {
 
     for pod in inventory.objects.values() {
         let Role::Pod { claims } = &pod.role else { continue };
-        let held = claims.iter().filter_map(|path| going_claims.get(path).copied()).collect_vec();
+        let held = claims.iter().filter_map(|path| going_claims.get(path.as_str()).copied()).collect_vec();
         if held.is_empty() {
             continue;
         }

@@ -2,7 +2,7 @@
 
 use super::controllers::{Controller, controller_of};
 use super::object::{Object, Role};
-use super::progress::Watch;
+use super::progress::{State, Watch};
 use super::*;
 use itertools::Itertools;
 use std::collections::HashSet;
@@ -23,7 +23,6 @@ struct Standing<'a> {
     working: Option<&'static str>,
     has_backlog: bool,
     stalled: bool,
-
     changed_at: Timestamp,
 }
 
@@ -46,7 +45,7 @@ pub fn take_over(draft: &mut Draft) {
         }
         if object.deletion.is_some() {
             // The other parts of an unproven load balancer are unknown to us, so we cannot see that they are gone.
-            let may_release = !unproven.contains(&object.label()) && !shares_with_others(draft, object);
+            let may_release = !unproven.contains(&*object.label) && !shares_with_others(draft, object);
             release(draft, &standing, &resources, may_release);
         }
     }
@@ -107,11 +106,16 @@ fn standing<'a>(draft: &mut Draft, object: &'a Object, resources: &[Subject], al
     let is_delay = |blocker: &Blocker| matches!(blocker, Blocker::Delay { .. });
     let aws_is_busy =
         resources.iter().any(|it| draft.step(&it.id).is_some_and(|step| step.waits_for.iter().any(is_delay)));
-    let state = (object.deletion.is_some(), object.finalizers.len(), resources.len());
+    let state = State {
+        is_deleted: object.deletion.is_some(),
+        finalizers: object.finalizers.len(),
+        resources: resources.len(),
+        aws_is_busy,
+    };
     let fresh = || Watch { state, changed_at: now, controllers: Vec::new(), stalled: false };
     let watch = draft.progress.objects.entry(object.uid.clone()).or_insert_with(fresh);
     // Removing one finalizer says nothing new about the AWS side, so the next need not wait for another listing.
-    let only_we_moved = watch.stalled && (watch.state.0, watch.state.2) == (state.0, state.2);
+    let only_we_moved = watch.stalled && State { finalizers: state.finalizers, ..watch.state } == state;
     if aws_is_busy || (watch.state != state && !only_we_moved) {
         watch.changed_at = now;
     }

@@ -136,6 +136,18 @@ async fn why_leads_from_a_vpc_subnet_group_or_stack_to_each_owner() {
 }
 
 #[tokio::test]
+async fn a_tag_that_is_no_clusters_name_goes_into_no_suggested_command() {
+    let world = served(Absent).await;
+    for value in ["$(reboot)", "arn:aws:eks:$(reboot)::cluster/old"] {
+        world.group("old", &format!("elbv2.k8s.aws/cluster={value}"), Stays);
+    }
+    for line in [format!("why {VPC}"), "orphans".into()] {
+        let text = run(&world, &line, 0, &["security group"]).await;
+        assert!(text.lines().all(|line| !(line.contains("eks-teardown") && line.contains("reboot"))), "{text}");
+    }
+}
+
+#[tokio::test]
 async fn rescue_takes_a_stack_from_delete_failed_to_delete_complete() {
     for cluster_stands in [true, false] {
         let world = served(Absent).await;

@@ -1,8 +1,7 @@
 //! Properties as people write them.
 
 use crate::prelude::*;
-use eks_teardown::kubernetes::selector;
-use eks_teardown::names;
+use eks_teardown::names::{self, selector};
 
 #[tokio::test(start_paused = true)]
 async fn untidy_properties_mean_the_same_as_clean_ones() {

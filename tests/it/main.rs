@@ -11,6 +11,7 @@ mod ownership;
 mod protocol;
 mod reports;
 mod runtime;
+mod scale;
 mod seeded;
 mod takeover;
 mod templates;

@@ -1,7 +1,9 @@
 //! Names as people type them, made into the one form that the rest of the program knows. Each error says what to write.
 
-use crate::kubernetes::selector;
+pub mod selector;
+
 use crate::plan::AlsoDelete;
+use crate::plan::ownership::is_cluster_name;
 use std::collections::BTreeSet;
 
 /// The longest list of namespaces, zones or `AlsoDelete` entries.
@@ -59,7 +61,7 @@ fn refuse<T>(text: &str, what: &str) -> Result<T, String> {
 
 pub fn cluster(text: &str) -> Result<Named, String> {
     let named = Named::parse(text, "cluster");
-    match is_made_of(&named.name, 100, "-_.") {
+    match is_cluster_name(&named.name) {
         true => Ok(named),
         false => {
             refuse(text, "a cluster's name or ARN. A name has up to 100 letters, digits, hyphens, underscores and dots")
