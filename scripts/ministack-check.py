@@ -63,7 +63,9 @@ def ministack() -> Iterator[None]:
             "DOCKER_HOST": f"unix://{scratch}/no-docker",
         }
         command = [str(Path(sys.executable).with_name("ministack"))]
-        server = subprocess.Popen(command, env=os.environ | settings, cwd=scratch, stdout=log, stderr=log, start_new_session=True)
+        server = subprocess.Popen(
+            command, env=os.environ | settings, cwd=scratch, stdout=log, stderr=log, start_new_session=True
+        )
         try:
             wait_until_listening(port)
             yield
@@ -96,7 +98,11 @@ def events(stack_id: str) -> list[dict[str, Any]]:
 
 
 def failures(stack_id: str) -> str:
-    return "; ".join(event.get("ResourceStatusReason", "") for event in events(stack_id) if event["ResourceStatus"].endswith("_FAILED"))
+    return "; ".join(
+        event.get("ResourceStatusReason", "")
+        for event in events(stack_id)
+        if event["ResourceStatus"].endswith("_FAILED")
+    )
 
 
 def reaches(stack_id: str, waiter: str) -> bool:
@@ -133,12 +139,18 @@ def plant(cluster: str, ids: dict[str, str], *, with_group: bool = True) -> set[
     claim = [{"Key": "elbv2.k8s.aws/cluster", "Value": cluster}, {"Key": "ingress.k8s.aws/stack", "Value": "store/web"}]
     groups = []
     if with_group:
-        groups = [ec2.create_security_group(GroupName=f"k8s-{cluster}", Description="managed", VpcId=ids["Vpc"])["GroupId"]]
+        groups = [
+            ec2.create_security_group(GroupName=f"k8s-{cluster}", Description="managed", VpcId=ids["Vpc"])["GroupId"]
+        ]
         ec2.create_tags(Resources=groups, Tags=claim)
     # AWS takes a load balancer's VPC from its subnets. ministack wants a parameter that the API does not have.
     elb.meta.events.register("before-call", lambda params, **_: params["body"].update(VpcId=ids["Vpc"]))
-    balancer = elb.create_load_balancer(Name=f"k8s-{cluster}", Subnets=[ids["SubnetA"], ids["SubnetB"]], SecurityGroups=groups, Tags=claim)
-    interface = ec2.create_network_interface(SubnetId=ids["SubnetA"], Groups=groups, Description="aws-K8S-i-0123456789abcdef0")
+    balancer = elb.create_load_balancer(
+        Name=f"k8s-{cluster}", Subnets=[ids["SubnetA"], ids["SubnetB"]], SecurityGroups=groups, Tags=claim
+    )
+    interface = ec2.create_network_interface(
+        SubnetId=ids["SubnetA"], Groups=groups, Description="aws-K8S-i-0123456789abcdef0"
+    )
     interface_id = interface["NetworkInterface"]["NetworkInterfaceId"]
     ec2.create_tags(Resources=[interface_id], Tags=[{"Key": "cluster.k8s.amazonaws.com/name", "Value": cluster}])
     return {*groups, balancer["LoadBalancers"][0]["LoadBalancerArn"], interface_id}
@@ -172,7 +184,10 @@ def deletes(stack_id: str) -> bool:
 def check_dry_run_leaves_the_stack_stuck() -> None:
     stack_id, ids = deploy_example("dry", DryRun="true")
     planted = plant("dry", ids)
-    expect(not deletes(stack_id) and "DependencyViolation" in failures(stack_id), "after a dry run, the leftovers block the VPC")
+    expect(
+        not deletes(stack_id) and "DependencyViolation" in failures(stack_id),
+        "after a dry run, the leftovers block the VPC",
+    )
     expect(planted <= existing(), "the dry run deleted nothing")
 
 
@@ -186,14 +201,23 @@ def check_sweep() -> None:
     expect(not ours & existing(), "the cluster's load balancer, ENI and group are gone")
     expect(theirs <= existing(), "the neighbour's load balancer and ENI stay")
     deleted = [event["LogicalResourceId"] for event in events(stack_id) if event["ResourceStatus"] == "DELETE_COMPLETE"]
-    expect(deleted.index("Cluster") < deleted.index("Sweep") < deleted.index("Vpc"), "Sweep finished after the cluster and before the VPC")
+    expect(
+        deleted.index("Cluster") < deleted.index("Sweep") < deleted.index("Vpc"),
+        "Sweep finished after the cluster and before the VPC",
+    )
 
 
 def check_drain_refuses_a_stranger() -> None:
-    properties = {"ServiceToken": {"Fn::ImportValue": f"{FUNCTIONS}-DrainServiceToken"}, "ClusterName": "shop", "Namespaces": ["store"]}
+    properties = {
+        "ServiceToken": {"Fn::ImportValue": f"{FUNCTIONS}-DrainServiceToken"},
+        "ClusterName": "shop",
+        "Namespaces": ["store"],
+    }
     stack_id = create("stranger", {"Resources": {"Drain": {"Type": "Custom::EksDrain", "Properties": properties}}})
     refused = not reaches(stack_id, "stack_create_complete")
-    expect(refused and "ALLOWED_STACKS" in failures(stack_id), "Drain refuses a stack that is not allowed, and says why")
+    expect(
+        refused and "ALLOWED_STACKS" in failures(stack_id), "Drain refuses a stack that is not allowed, and says why"
+    )
 
 
 if __name__ == "__main__":
