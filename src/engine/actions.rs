@@ -12,7 +12,6 @@ use jiff::{SignedDuration, Timestamp};
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::time::Duration;
 
-const IN_FLIGHT_PER_KIND: usize = 16;
 const LONGEST_PAUSE: SignedDuration = SignedDuration::from_secs(3);
 /// How long AWS may refuse with no holder in sight. A rule in a peered VPC is such a holder.
 const UNSEEN_HOLDER: Duration = Duration::from_secs(600);
@@ -90,8 +89,8 @@ impl Actions {
 
     /// When the first job that is pausing may be tried again.
     pub fn next_due(&self, now: Timestamp) -> Option<Timestamp> {
-        let open = self.lanes.values().filter(|lane| lane.in_flight < IN_FLIGHT_PER_KIND);
-        open.filter_map(|lane| Some(lane.ready.front()?.due_at)).filter(|time| *time > now).min()
+        let open = self.lanes.iter().filter(|(kind, lane)| lane.in_flight < most_in_flight(**kind));
+        open.filter_map(|(_, lane)| Some(lane.ready.front()?.due_at)).filter(|time| *time > now).min()
     }
 
     pub fn start<'a>(
@@ -108,7 +107,7 @@ impl Actions {
             if balancers_wait && *kind == Kind::TargetGroup {
                 continue;
             }
-            while lane.in_flight < IN_FLIGHT_PER_KIND
+            while lane.in_flight < most_in_flight(*kind)
                 && let Some(job) = lane.ready.pop_front_if(|job| job.due_at <= now)
             {
                 lane.in_flight += 1;
@@ -185,6 +184,11 @@ impl Actions {
         }
         Ok(())
     }
+}
+
+/// A call that has started no longer follows the plan, and at ELB's rate many would only wait.
+fn most_in_flight(kind: Kind) -> usize {
+    if matches!(kind, Kind::LoadBalancer | Kind::TargetGroup) { 4 } else { 16 }
 }
 
 fn perform<'a>(job: Job, aws: &'a Aws, cluster: Option<&'a Cluster>, inventory: &Inventory) -> Task<'a> {

@@ -82,6 +82,10 @@ impl<'a> Observations<'a> {
                 _ => None,
             })
         });
+        // ELB allows three deletions a second, so none should be spent on what a controller has deleted meanwhile.
+        let is_scarce = |step: &&Step| matches!(step.subject.kind, Kind::LoadBalancer | Kind::TargetGroup);
+        let contested = plan.pending().filter(|step| step.contested && step.ready().is_some()).filter(is_scarce);
+        let awaited = awaited.chain(contested.map(|step| &step.subject));
         let mut awaited = awaited.unique_by(|subject| &subject.id).map(|it| (it.kind, it.id.clone())).into_group_map();
         let first_at = Some(self.clock.now() + self.interval(0));
         for kind in awaited.keys() {

@@ -148,6 +148,9 @@ pub struct Step {
     /// It is held, or waits for a step that is.
     pub stuck: bool,
     pub latest_error: Option<String>,
+    /// A controller is working towards it too, and may get there first.
+    #[serde(skip)]
+    pub contested: bool,
     #[serde(skip)]
     pub(super) action: Option<Action>,
 }
@@ -167,6 +170,7 @@ impl Step {
             optional: false,
             stuck: false,
             latest_error: None,
+            contested: false,
             action,
         }
     }

@@ -160,7 +160,10 @@ fn hand_over(draft: &mut Draft, standing: &Standing, resource: &Subject) -> bool
             let has_a_chance = standing.stalled && !draft.has_waited(&resource.id, LAST_CHANCE);
             if has_a_chance { waiting_for("its controller") } else { not_proven(resource) }
         }
-        _ => return true,
+        working => {
+            draft.going(&resource.id).into_iter().for_each(|step| step.contested |= working.is_some());
+            return true;
+        }
     };
     draft.block(&resource.id, blocker);
     true

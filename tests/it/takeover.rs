@@ -41,6 +41,8 @@ async fn a_backlog_is_deleted_in_aws_at_once_and_the_controller_keeps_its_finali
     .await;
     assert!(world.drain().await.took < seconds(40.0));
     assert!(world.taken_over().is_empty());
+    let deletions = world.aws().calls.iter().filter(|call| call.action.ends_with("DeleteTargetGroup")).count();
+    assert!(deletions < 45, "{deletions} calls, so it did not notice what the controller deleted");
 }
 
 #[tokio::test(start_paused = true)]
