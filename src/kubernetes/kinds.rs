@@ -71,7 +71,7 @@ fn watched(api: ApiResource, reduce: Reduce, usage: Use) -> Watched {
         api: api.into(),
         reduce,
         usage,
-        filter: watcher::Config::default().page_size(250),
+        filter: watcher::Config::default().page_size(500),
         also_delete: None,
     }
 }
