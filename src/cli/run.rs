@@ -5,6 +5,7 @@ use super::session::{Session, stopped};
 use super::terminal::interrupted;
 use super::{Error, Report, Status, render};
 use crate::aws::Pace;
+use crate::cloudformation::gate::protection;
 use crate::engine::story::{self, Story};
 use crate::engine::{Stop, Teardown};
 use crate::kubernetes::Cluster;
@@ -53,9 +54,16 @@ impl Session<'_> {
         flags: &RunFlags,
     ) -> Result<Ended, Error> {
         let name = &policy.cluster;
-        if policy.sweeps() && self.aws.cluster(name, Pace::Full).await?.is_some() {
-            return Err(stopped(Stop::ClusterExists, name));
+        // Asked again, since a question may have stood for long.
+        match self.aws.cluster(name, Pace::Full).await? {
+            Some(_) if policy.sweeps() => return Err(stopped(Stop::ClusterExists, name)),
+            Some(facts) if let Some(why) = protection(&facts).filter(|_| policy.whole_cluster()) => {
+                return Err(Error::refused(why));
+            }
+            _ => {}
         }
+        // A run that halts at once has not asked for consent, and any fence is another's.
+        let begins = teardown.plan().halts.is_empty();
         let (mut json, mut story) = (self.document(policy, teardown.plan()), Story::new(self.clock));
         let mut observer = |plan: &Plan| {
             story.tell(plan);
@@ -71,7 +79,7 @@ impl Session<'_> {
         story.close(&plan);
         let unlisted = teardown.unlisted.take();
         let succeeded = matches!(ended, Ok(Ok(())));
-        if let Err(failure) = teardown.finish(succeeded).await {
+        if begins && let Err(failure) = teardown.finish(succeeded).await {
             tracing::warn!(
                 "The fence or a relaxed webhook may be left: {failure}. Run: eks-teardown unfence --cluster {name}"
             );

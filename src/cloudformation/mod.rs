@@ -174,7 +174,7 @@ impl<'a> Attempt<'a> {
     async fn hand_over(&self, memory: Memory) -> Result<(), String> {
         let (aws, arn) = (&self.aws, &self.invocation.function_arn);
         aws.patience.set(Patience::within(self.tidying));
-        let next = self.continuation.next(memory, self.clock.now());
+        let next = Continuation { hops: self.continuation.hops + 1, memory, ..self.continuation.clone() };
         if next.hops == LONGEST_CHAIN && !aws.may_recurse(arn).await.map_err(|failure| failure.to_string())? {
             return Err(format!("Lambda ends a chain of {LONGEST_CHAIN} unless RecursiveLoop is Allow"));
         }

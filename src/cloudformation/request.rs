@@ -8,9 +8,6 @@ use serde_json::{Value, json};
 
 const CONTINUATION: &str = "EksTeardownContinuation";
 const LONGEST_WAIT: i64 = 3600;
-/// For how much of a request the checks of load balancers are handed on. One invocation of the shipped function relies
-/// on them for longer than this.
-const CHECKS_LAST: SignedDuration = SignedDuration::from_mins(10);
 
 /// What one invocation hands to the next, inside the original event. This is a stored format.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -22,19 +19,6 @@ pub struct Continuation {
     pub started_at: Timestamp,
     #[serde(default)]
     pub memory: Memory,
-}
-
-impl Continuation {
-    pub fn next(&self, memory: Memory, now: Timestamp) -> Self {
-        Self { hops: self.hops + 1, memory, ..*self }.without_old_checks(now)
-    }
-
-    fn without_old_checks(mut self, now: Timestamp) -> Self {
-        if now > self.started_at + CHECKS_LAST {
-            self.memory.passed_checks.expire();
-        }
-        self
-    }
 }
 
 /// It has no `Debug`, since whoever holds the URL can answer for us.
@@ -72,13 +56,12 @@ impl Request {
     }
 
     pub fn continuation(&self, now: Timestamp) -> Continuation {
-        let continuation = Continuation::deserialize(&self.0[CONTINUATION]).unwrap_or_else(|_| {
+        Continuation::deserialize(&self.0[CONTINUATION]).unwrap_or_else(|_| {
             // The event may have been queued or retried. If its URL's age says that no one can still be waiting, then
             // either the gate will stop us, or the wait began later than the signing.
             let signed_at = self.signed_at().filter(|time| *time <= now && now < *time + self.service_timeout());
             Continuation { version: 1, hops: 0, started_at: signed_at.unwrap_or(now), memory: Memory::default() }
-        });
-        continuation.without_old_checks(now)
+        })
     }
 
     fn signed_at(&self) -> Option<Timestamp> {

@@ -9,7 +9,7 @@ use crate::aws::{Aws, Pace};
 use crate::clock::Clock;
 use crate::failure::{Class, Failure};
 use crate::kubernetes::{Change, Cluster, Part};
-use crate::plan::{Answer, Inventory, Memory, PassedChecks, Plan, Planner, Policy, Question, Resource, STALE_READS};
+use crate::plan::{Answer, Inventory, Memory, Plan, Planner, Policy, Question, Resource, STALE_READS};
 use actions::{Actions, Job};
 use futures::future::LocalBoxFuture;
 use futures::stream::{self, FuturesUnordered, LocalBoxStream};
@@ -65,6 +65,8 @@ pub struct Teardown<'a> {
     pub unlisted: Option<Failure>,
     /// An answer, or the fence and the notes, must come before anything more is done.
     is_waiting: bool,
+    /// Something has been seen that may keep what is queued, so the next plan must not wait for the queue.
+    is_urgent: bool,
     /// Since when nothing has been left, and since when all that is left has been stuck.
     clear_since: Option<Timestamp>,
     stuck_since: Option<Timestamp>,
@@ -73,8 +75,9 @@ pub struct Teardown<'a> {
 impl<'a> Teardown<'a> {
     /// Sweep has no cluster.
     pub fn new(aws: &'a Aws, cluster: Option<&'a Cluster>, policy: Policy, mut memory: Memory, clock: Clock) -> Self {
+        memory.checks.expire(clock.now());
         let mut inventory = Inventory::default();
-        inventory.answers.extend(std::mem::take(&mut memory.passed_checks).into_answers());
+        inventory.answers.extend(memory.checks.answers());
         Self {
             aws,
             cluster,
@@ -90,6 +93,7 @@ impl<'a> Teardown<'a> {
             safeguards: Safeguards::default(),
             unlisted: None,
             is_waiting: false,
+            is_urgent: false,
             clear_since: None,
             stuck_since: None,
         }
@@ -101,8 +105,15 @@ impl<'a> Teardown<'a> {
 
     /// Brings the plan up to date, and gives what the next invocation should know.
     pub fn take_stock(&mut self) -> Memory {
-        self.plan = self.planner.plan(&self.inventory, self.clock.now());
-        Memory { passed_checks: PassedChecks::of(&self.inventory, &self.plan), ..self.planner.memory.clone() }
+        let now = self.clock.now();
+        // Before the first listing, there is nothing to add to what was handed to us.
+        if self.inventory.surveyed_at != Timestamp::default() {
+            self.plan = self.planner.plan(&self.inventory, now);
+            self.planner.memory.checks.update(&self.inventory, &self.plan);
+        }
+        let mut memory = self.planner.memory.clone();
+        memory.checks.expire(now);
+        memory
     }
 
     /// Reads all that the first plan needs, and changes nothing.
@@ -154,7 +165,7 @@ impl<'a> Teardown<'a> {
             let may_plan_at = planned_at + self.planning_gap();
             is_stale |= self.plan.review_at.is_some_and(|time| time <= now);
             if is_stale && may_plan_at <= now {
-                (planned_at, is_stale) = (now, false);
+                (planned_at, is_stale, self.is_urgent) = (now, false, false);
                 self.plan = self.planner.plan(&self.inventory, now);
                 let outcome = self.follow_plan(now);
                 if !self.is_waiting {
@@ -177,7 +188,7 @@ impl<'a> Teardown<'a> {
                 Some(event) = self.tasks.next() => self.absorb(event)?,
                 survey = self.observations.survey() => {
                     self.observations.absorb_survey(survey?, &mut self.inventory);
-                    // It may show a veto on something that is queued.
+                    // It may show a veto, and has cost more than a plan does.
                     planned_at = Timestamp::MIN;
                 }
                 Some(changes) = self.changes.next() => self.absorb_changes(changes)?,
@@ -189,7 +200,8 @@ impl<'a> Teardown<'a> {
 
     fn planning_gap(&self) -> SignedDuration {
         let for_size = PLANNING_GAP_PER_STEP * self.plan.steps.len() as i32;
-        for_size.max(PLANNING_GAP_PER_QUEUED_CALL * self.actions.queued() as i32).min(LONGEST_PLANNING_GAP)
+        let queued = if self.is_urgent { 0 } else { self.actions.queued() };
+        for_size.max(PLANNING_GAP_PER_QUEUED_CALL * queued as i32).min(LONGEST_PLANNING_GAP)
     }
 
     /// Sets going what a new plan asks for, or ends the teardown.
@@ -239,7 +251,10 @@ impl<'a> Teardown<'a> {
     fn absorb_changes(&mut self, changes: Result<Vec<Change>, Failure>) -> Result<(), Stop> {
         // A cluster that has stopped answering is not asked to be tidied either.
         self.cluster.take_if(|_| changes.as_ref().is_err_and(|failure| failure.class == Class::Passing));
-        changes.map_err(Stop::Unreachable)?.into_iter().for_each(|change| change.apply(&mut self.inventory.objects));
+        for change in changes.map_err(Stop::Unreachable)? {
+            self.is_urgent |= matches!(&change, Change::Put(object) if object.may_use_a_load_balancer());
+            change.apply(&mut self.inventory.objects);
+        }
         Ok(())
     }
 

@@ -1,7 +1,7 @@
 //! What one invocation hands to the next. The load balancers, which cannot be observed again once they are gone, are
 //! noted in the cluster too.
 
-use super::{Id, PassedChecks};
+use super::{Checks, Id};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -15,7 +15,7 @@ pub struct Memory {
     #[serde(default)]
     pub waiting_since: BTreeMap<Id, jiff::Timestamp>,
     #[serde(default)]
-    pub passed_checks: PassedChecks,
+    pub checks: Checks,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

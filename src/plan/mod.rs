@@ -25,7 +25,7 @@ mod storage;
 mod takeover;
 mod targets;
 
-pub use checks::PassedChecks;
+pub use checks::Checks;
 pub use groups::NLB_RULE_PREFIXES;
 pub use inventory::*;
 pub use memory::{Memory, Noted};

@@ -26,6 +26,11 @@ impl Object {
     pub fn path(&self) -> &str {
         self.label.split_once(' ').map_or(&self.name, |(_, path)| path)
     }
+
+    pub fn may_use_a_load_balancer(&self) -> bool {
+        self.deletion.is_none()
+            && matches!(self.role, Role::Balanced { .. } | Role::Route { .. } | Role::Binding { .. })
+    }
 }
 
 /// Other objects are named by their [`Object::path`].

@@ -11,10 +11,11 @@ fn invocation(world: &World) -> Invocation {
 #[tokio::test(start_paused = true)]
 async fn malformed_events_are_answered() {
     let (world, ()) = deployed(|_| ()).await;
-    let fields = ["RequestType", "ResourceType", "StackId", "ResourceProperties"];
-    for (field, value) in itertools::iproduct!(fields, [json!(null), json!(7), json!(["x"]), json!("\u{0}é")]) {
+    let fields = ["RequestType", "ResourceType", "ResourceProperties"];
+    let cases = itertools::iproduct!(fields, [json!(null), json!(7), json!(["x"]), json!("\u{0}é")]);
+    for (field, value) in cases.chain([("StackId", json!("nonsense"))]) {
         let mut event = world.event("Create", "Drain");
-        event[field] = if field == "StackId" { json!("nonsense") } else { value };
+        event[field] = value;
         assert!(!world.request(event).await.succeeded, "{field}");
     }
     for event in [json!({ "KeepWarm": true }), json!([]), json!(null)] {
@@ -35,8 +36,7 @@ async fn a_panic_is_answered() {
 async fn a_refused_upload_is_repeated() {
     let (world, ()) = deployed(|_| ()).await;
     world.lambda().refuse_uploads = 20;
-    world.sweep().await;
-    assert_eq!(world.lambda().refuse_uploads, 0);
+    assert!(world.sweep().await.took > seconds(20.0), "the attempts should have had pauses between them");
 }
 
 #[tokio::test(start_paused = true)]

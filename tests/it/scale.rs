@@ -61,20 +61,39 @@ async fn a_load_balancers_checks_are_handed_on_for_ten_minutes_and_an_instances_
             deployed(|world| (world.load_balancer("net", "web", LBC, Swept), world.instance(OWNED, Swept))).await;
         world.aws().delete_cluster(CLUSTER);
         world.aws().stack(STACK).status = "DELETE_IN_PROGRESS";
-        let passed = json!({
-            "unprotected_instances": [node],
-            "unprotected_load_balancers": [web.balancer],
+        let checks = json!({ "since": world.now() - seconds(age),
+            "instance_protection": { &node: false },
+            "load_balancer_protection": { &web.balancer: false },
             "harmless_target_groups": [web.target_group],
         });
         let mut event = world.event("Delete", "Sweep");
         event["EksTeardownContinuation"] = json!({
-            "version": 1, "hops": 1, "started_at": world.now() - seconds(age), "memory": { "passed_checks": passed },
+            "version": 1, "hops": 1, "started_at": world.now() - seconds(1000.0), "memory": { "checks": checks },
         });
         assert!(world.request(event).await.succeeded);
         let checks = ["DescribeLoadBalancerAttributes", "DescribeTargetHealth", "DescribeInstanceAttribute"];
         let made = checks.map(|check| world.aws().calls.iter().filter(|call| call.action.ends_with(check)).count());
         assert_eq!(made, expected, "after {age} s");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_short_function_finishes_its_checks_late_in_a_request_and_with_everything_protected() {
+    let (world, ()) = deployed_with(json!({ "OverrideDeletionProtection": true }), |world| {
+        world.setting().linger = (5.0, 5.0);
+        for _ in 0..220 {
+            let made = world.load_balancer("app", "web", LBC, Swept);
+            let mut aws = world.aws();
+            aws.item(&made.balancer).protected = true;
+            aws.vanish(&made.target_group.unwrap());
+        }
+    })
+    .await;
+    world.lambda().timeout = seconds(20.0);
+    world.aws().clusters.get_mut(CLUSTER).unwrap().status = "DELETING";
+    world.aws().later(seconds(700.0), |aws| aws.delete_cluster(CLUSTER));
+    let answer = world.delete("Sweep").await;
+    assert!(answer.succeeded && answer.unswept.is_empty(), "{}", answer.reason);
 }
 
 /// The number of steps in all of a sweep's plans together.

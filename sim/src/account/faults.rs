@@ -6,7 +6,6 @@ use serde_json::{Map, Value};
 use std::collections::BTreeSet;
 use std::ops::Bound;
 use std::time::Duration;
-use tokio::time::Instant;
 
 #[derive(Clone, Default)]
 pub struct Faults {
@@ -26,7 +25,6 @@ pub struct Faults {
 
 #[derive(Clone, Debug)]
 pub struct Call {
-    pub at: Instant,
     /// As IAM names it.
     pub action: String,
     /// The ARN of each resource that IAM would judge, with its context keys. A listing has none.

@@ -97,12 +97,7 @@ impl Account {
         let subject = path.split('/').nth(if api == "eks" { 2 } else { 3 }).unwrap_or_default();
         let request = Request { action: &action, subject, body, parameters };
 
-        self.calls.push(Call {
-            at: self.now,
-            action: format!("{service}:{action}"),
-            resources: Vec::new(),
-            error: None,
-        });
+        self.calls.push(Call { action: format!("{service}:{action}"), resources: Vec::new(), error: None });
         let reply = self.admit(api, &request).and_then(|()| match api {
             "ec2" => self.ec2(&request),
             "elb" => self.elb(Kind::Classic, &request),

@@ -78,7 +78,7 @@ fn random_worlds_keep_the_invariants() {
 
 async fn killed(kill: Option<Kill>) -> usize {
     let world = World::new(1);
-    (world.setting().linger, world.aws().faults.page_size) = ((2.0, 4.0), None);
+    world.setting().linger = (2.0, 4.0);
     world.setting().shutdown = (2.0, 2.0);
     let zone = world.shop(Absent);
     world.karpenter(1, Drained);
