@@ -199,7 +199,9 @@ impl<'a> Teardown<'a> {
     }
 
     fn planning_gap(&self) -> SignedDuration {
-        let for_size = PLANNING_GAP_PER_STEP * self.plan.steps.len() as i32;
+        // A resource that gets no step takes about a tenth as long to pass over.
+        let size = self.plan.steps.len().max(self.inventory.resource_count() / 10);
+        let for_size = PLANNING_GAP_PER_STEP * size as i32;
         let queued = if self.is_urgent { 0 } else { self.actions.queued() };
         for_size.max(PLANNING_GAP_PER_QUEUED_CALL * queued as i32).min(LONGEST_PLANNING_GAP)
     }
@@ -223,7 +225,7 @@ impl<'a> Teardown<'a> {
             return None;
         }
         self.actions.follow(&self.plan, &self.inventory);
-        self.observations.follow(&self.plan);
+        self.observations.follow(&self.plan, &self.inventory);
         let (is_idle, is_clear) = (self.plan.pending().next().is_none(), self.plan.left().next().is_none());
         self.stuck_since = (is_idle && !is_clear).then(|| self.stuck_since.unwrap_or(now));
         self.clear_since = is_clear.then(|| self.clear_since.unwrap_or(now));

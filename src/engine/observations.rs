@@ -45,7 +45,8 @@ pub struct Observations<'a> {
     wanted_at: Option<Timestamp>,
     confirm_at: Option<Timestamp>,
     polling: BTreeMap<Kind, Polling>,
-    size: usize,
+    /// The least pause between surveys that only follow progress.
+    spacing: SignedDuration,
     /// What is known to have gone, or begun to go, which a read that was under way may not show.
     removals: Vec<(Timestamp, Subject)>,
 }
@@ -63,7 +64,7 @@ impl<'a> Observations<'a> {
             wanted_at: None,
             confirm_at: None,
             polling: BTreeMap::new(),
-            size: 0,
+            spacing: SignedDuration::ZERO,
             removals: Vec::new(),
         }
     }
@@ -72,7 +73,7 @@ impl<'a> Observations<'a> {
         self.last_ended = self.clock.now();
     }
 
-    pub fn follow(&mut self, plan: &Plan) {
+    pub fn follow(&mut self, plan: &Plan, inventory: &Inventory) {
         let awaited = plan.pending().flat_map(|step| {
             step.waits_for.iter().filter_map(|blocker| match blocker {
                 Blocker::Delay { subject } => Some(subject),
@@ -94,7 +95,9 @@ impl<'a> Observations<'a> {
         for (kind, polling) in &mut self.polling {
             polling.ids = awaited.remove(kind).unwrap_or_default();
         }
-        (self.size, self.confirm_at) = (plan.steps.len(), None);
+        // A survey costs in step with all that it lists, and is in less of a hurry the more there is to do.
+        let millis = (3 * inventory.resource_count()).max(10 * plan.steps.len());
+        (self.spacing, self.confirm_at) = (SignedDuration::from_millis(millis as i64), None);
 
         let is_at_work = |blocker: &Blocker| matches!(blocker, Blocker::Delay { .. } | Blocker::Controller { .. });
         let only_confirms = |step: &Step| step.ready().is_none() && !step.waits_for.iter().any(is_at_work);
@@ -123,10 +126,8 @@ impl<'a> Observations<'a> {
     }
 
     fn survey_due(&self) -> Option<(Timestamp, Pace)> {
-        // Surveys of a large cluster are long, so they are spaced further apart.
-        let spacing = SignedDuration::from_millis(10 * self.size as i64);
-        let wanted = self.wanted_at.map(|time| time.max(self.last_ended + spacing + self.interval(0)));
-        let periodic = self.last_ended + SURVEY_PERIOD + 4 * spacing;
+        let wanted = self.wanted_at.map(|time| time.max(self.last_ended + self.spacing + self.interval(0)));
+        let periodic = self.last_ended + SURVEY_PERIOD + 4 * self.spacing;
         let repeated =
             self.running.is_none().then(|| (wanted.map_or(periodic, |time| time.min(periodic)), Pace::Polling));
         // A stale listing can bring back what is gone, and so ask for one confirmation after another.

@@ -275,6 +275,10 @@ impl Inventory {
         self.resources.values().flat_map(BTreeMap::values)
     }
 
+    pub fn resource_count(&self) -> usize {
+        self.resources.values().map(BTreeMap::len).sum()
+    }
+
     pub fn load_balancers_by_handle(&self) -> HashMap<&str, &Resource> {
         self.load_balancers().map(|(resource, balancer)| (&*balancer.handle, resource)).collect()
     }
